@@ -54,6 +54,23 @@ def test_matches_the_definition_among_many_ties(seed, n_classes, n_validation, n
     check_against_definition(validation, rng.integers(n_classes, size=n_validation), scores)
 
 
+@pytest.mark.parametrize("n_rows", [5, 700])
+def test_scores_that_only_float64_tells_apart(simd, n_rows):
+    rng = np.random.default_rng(n_rows)
+
+    def clustered(n):
+        return rng.choice([0, 0.5, 1], (n, 2)) + 1e-13 * rng.integers(-40, 40, (n, 2))
+
+    check_against_definition(clustered(300), rng.integers(2, size=300), clustered(n_rows))
+
+
+@pytest.mark.parametrize("decades", [3, 40, 300])
+def test_scores_that_crowd_into_few_buckets(simd, decades):
+    rng = np.random.default_rng(decades)
+    values = rng.choice([-1, 1], (1300, 2)) * 10 ** rng.uniform(-decades, decades, (1300, 2))
+    check_against_definition(values[:400], rng.integers(2, size=400), values[300:])
+
+
 def test_a_tie_is_known_to_the_paper_and_unknown_to_counts(simd):
     table, is_own = np.array([[-1, 0, 0.5, 1]]), np.array([[False, True, False, True]])
     assert not cdf_decide(np.array([[0.25]]), table, is_own, "paper")[0][0]
