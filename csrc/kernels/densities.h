@@ -1,5 +1,5 @@
-// The log densities of a few samples under every component, as one matrix product. With y = x − m
-// and ν = μ − m for a centre m, which keeps the expansion from cancelling:
+// The log densities of a batch of samples under every component, as one matrix product. With y = x
+// − m and ν = μ − m for a centre m, which keeps the expansion from cancelling:
 //
 //     log w_k N(x; μ_k, σ_k²) = Σ_d y_d (ν_kd / σ_kd²) + Σ_d y_d² (−1 / 2σ_kd²) + c_k
 //     c_k = log w_k − ½ Σ_d (ν_kd² / σ_kd² + log 2πσ_kd²)
@@ -14,60 +14,68 @@
 namespace dpm {
 namespace {
 
+// Samples lie along the lanes of a vector, so that comparing components needs no shuffles, and
+// any set of a batch's samples is one word of bits.
+constexpr Index kBatch = 64;
+
 template <class T>
 class Densities {
  public:
   explicit Densities(const Mixture<T>& mixture)
       : dimensions_(mixture.means.columns),
-        columns_(round_up(mixture.means.rows, kTileColumns<T>)),
+        rows_(round_up(mixture.means.rows, kRows)),
         powers_(mixture.variances ? 2 : 1),
         centre_(dimensions_),
-        constants_(columns_),
-        panels_(columns_ * dimensions_ * powers_) {
+        constants_(rows_),
+        coefficients_(divide_up(dimensions_, kStretch) * rows_ * kTileStride<T>) {
     find_centre(mixture.means);
-    const Buffer<T> coefficients(kTileColumns<T> * terms());
-    for (Index first = 0; first < columns_; first += kTileColumns<T>) {
-      coefficients.zero();
-      for (Index k = first; k < first + kTileColumns<T>; ++k) {
-        T* row = coefficients.data() + (k - first) * terms();
-        constants_[k] = k < mixture.means.rows ? expand(mixture, k, row) : -__builtin_inf();
-      }
-      transpose(coefficients.data(), terms(), kTileColumns<T>, terms(),
-                panels_.data() + first * terms(), kTileColumns<T>);
-    }
+    coefficients_.zero();
+    constants_.zero();
+    for (Index k = 0; k < mixture.means.rows; ++k) constants_[k] = expand(mixture, k);
   }
 
-  // K, rounded up to whole tiles. The extra components have density zero.
-  Index columns() const { return columns_; }
+  // K, rounded up to whole tiles.
+  Index rows() const { return rows_; }
 
-  // Fills out[kTileRows][columns()], of which the first `count` rows mean something.
+  // Fills out[rows()][kBatch], of which the first K rows and `count` columns mean something.
   void evaluate(const T* samples, Index count, T* out) const {
-    alignas(64) T staged[kTileRows * kTileStride<T>];
-    for (Index i = 0; i < kTileRows; ++i) {
-      std::memcpy(out + i * columns_, constants_.data(), columns_ * sizeof(T));
+    alignas(64) T panel[kTileDepth<T> * kTileColumns<T>];
+    for (Index k = 0; k < rows_; ++k) {
+      for (Index i = 0; i < kBatch; i += kLanes<T>)
+        store(out + k * kBatch + i, splat(constants_[k]));
     }
-    for (Index start = 0; start < dimensions_; start += kStretch) {
-      const Index length = min(kStretch, dimensions_ - start);
-      for (Index i = 0; i < kTileRows; ++i) {
-        const T* x = samples + min(i, count - 1) * dimensions_ + start;
-        T* y = staged + i * kTileStride<T>;
-        for (Index d = 0; d < length; ++d) {
-          y[d] = x[d] - centre_[start + d];
-          y[length + d] = y[d] * y[d];
+    for (Index first = 0; first < count; first += kTileColumns<T>) {
+      for (Index start = 0; start < dimensions_; start += kStretch) {
+        const Index length = min(kStretch, dimensions_ - start);
+        stage(samples + first * dimensions_, min(kTileColumns<T>, count - first), start, length,
+              panel);
+        for (Index k = 0; k < rows_; k += kRows) {
+          multiply_tile<kRows>(coefficients(start, k), panel, length * powers_,
+                               out + k * kBatch + first, kBatch, true);
         }
-      }
-      for (Index k = 0; k < columns_; k += kTileColumns<T>) {
-        const T* panel = panels_.data() + k * terms() + start * powers_ * kTileColumns<T>;
-        multiply_tile(staged, panel, length * powers_, out + k, columns_, true);
       }
     }
   }
 
  private:
+  // Where registers allow a choice, the tile's height divides the usual numbers of components.
+  static constexpr Index kRows = min<Index>(kTileRows, 8);
   // Terms are ordered in stretches of this many dimensions: first their y, then their y².
   static constexpr Index kStretch = kTileDepth<T> / 2;
 
-  Index terms() const { return dimensions_ * powers_; }
+  T* coefficients(Index start, Index k) const {
+    return &coefficients_[(start / kStretch * rows_ + k) * kTileStride<T>];
+  }
+
+  void stage(const T* samples, Index count, Index start, Index length, T* panel) const {
+    if (count < kTileColumns<T>) std::memset(panel, 0, length * kTileColumns<T> * sizeof(T));
+    transpose(samples + start, dimensions_, count, length, panel, kTileColumns<T>);
+    for (Index at = 0; at < length * kTileColumns<T>; at += kLanes<T>) {
+      const Vec<T> y = load(panel + at) - centre_[start + at / kTileColumns<T>];
+      store(panel + at, y);
+      store(panel + length * kTileColumns<T> + at, y * y);
+    }
+  }
 
   void find_centre(Matrix<const T> means) {
     centre_.zero();
@@ -78,11 +86,11 @@ class Densities {
   }
 
   // Writes component k's coefficients and returns c_k.
-  double expand(const Mixture<T>& mixture, Index k, T* coefficients) const {
+  double expand(const Mixture<T>& mixture, Index k) const {
     double sum = 0;
     for (Index start = 0; start < dimensions_; start += kStretch) {
       const Index length = min(kStretch, dimensions_ - start), at = k * dimensions_ + start;
-      T* linear = coefficients + start * powers_;
+      T* linear = coefficients(start, k);
       for (Index d = 0; d < length; ++d)
         linear[d] = mixture.means.data[at + d] - centre_[start + d];
       if (mixture.variances) {
@@ -117,8 +125,8 @@ class Densities {
     return logarithm + __builtin_log(product);
   }
 
-  const Index dimensions_, columns_, powers_;
-  const Buffer<T> centre_, constants_, panels_;
+  const Index dimensions_, rows_, powers_;
+  const Buffer<T> centre_, constants_, coefficients_;
 };
 
 }  // namespace

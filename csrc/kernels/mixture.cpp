@@ -1,11 +1,6 @@
-// From the joint log densities l_k of a sample, with their largest l*:
-//
-//     γ_k = exp(l_k − l*) / Σ_j exp(l_j − l*),      log p(x) = l* + log Σ_j exp(l_j − l*)
-//
-// Of 256 posteriors about ten matter, so only those are exponentiated and accumulated.
 #include "kernels/mixture.h"
 
-#include "kernels/densities.h"
+#include "kernels/posteriors.h"
 #include "runtime/parallel.h"
 
 namespace dpm {
@@ -13,34 +8,24 @@ namespace {
 
 // Samples are summed in chunks, in T, and the chunks in order, in double. That keeps float sums
 // short, and their rounding the same for any number of threads.
-constexpr Index kChunkRows = 128 * 12;
-constexpr Index kChunksPerThread = 4;
+constexpr Index kChunkRows = 16 * kBatch;
+constexpr Index kChunksPerThread = 6;
 
 template <class T>
 class ChunkSums {
  public:
-  static Index size(Index columns, Index dimensions) { return columns * (2 * dimensions + 1); }
+  static Index size(Index components, Index dimensions) {
+    return components * (2 * dimensions + 1);
+  }
 
-  ChunkSums(T* memory, Index columns, Index dimensions)
-      : moments_(memory), mass_(memory + 2 * columns * dimensions), dimensions_(dimensions) {}
+  ChunkSums(T* memory, Index components, Index dimensions)
+      : moments_(memory), mass_(memory + 2 * components * dimensions), dimensions_(dimensions) {}
 
   // Summing about μ_k, rather than about zero, leaves nothing to cancel afterwards.
-  void add(Index k, T posterior, const T* x, const T* mean) const {
-    T* first = moments_ + 2 * k * dimensions_;
-    T* second = first + dimensions_;
-    const Index dimensions = dimensions_;
-    Index d = 0;
-    for (; d + kLanes<T> <= dimensions; d += kLanes<T>) {
-      const Vec<T> offset = load(x + d) - load(mean + d), weighted = posterior * offset;
-      store(first + d, load(first + d) + weighted);
-      store(second + d, load(second + d) + weighted * offset);
-    }
-    for (; d < dimensions; ++d) {
-      const T offset = x[d] - mean[d];
-      first[d] += posterior * offset;
-      second[d] += posterior * offset * offset;
-    }
-    mass_[k] += posterior;
+  void add(Index k, const Posteriors<T>& posteriors, const T* batch, const T* mean) const {
+    Index d = add_columns<4, Vec<T>>(k, posteriors, batch, mean, 0);
+    d = add_columns<1, Vec<T>>(k, posteriors, batch, mean, d);
+    add_columns<1, T>(k, posteriors, batch, mean, d);
   }
 
   void add_to(Statistics total, Index components) const {
@@ -56,99 +41,74 @@ class ChunkSums {
   }
 
  private:
+  // Sums the columns from `d` on in registers, kCount values of V at a time, where V is a vector
+  // or a scalar. Returns the first column that is left.
+  template <int kCount, class V>
+  Index add_columns(Index k, const Posteriors<T>& posteriors, const T* batch, const T* mean,
+                    Index d) const {
+    constexpr Index kWidth = sizeof(V) / sizeof(T);
+    const auto read = [](const T* from) {
+      V value;
+      std::memcpy(&value, from, sizeof value);
+      return value;
+    };
+    const auto increase = [read](T* sum, V by) {
+      by += read(sum);
+      std::memcpy(sum, &by, sizeof by);
+    };
+    const Index dimensions = dimensions_;
+    for (; d + kCount * kWidth <= dimensions; d += kCount * kWidth) {
+      V first[kCount] = {}, second[kCount] = {};
+      T mass = 0;
+      for (std::uint64_t bits = posteriors.members(k); bits; bits &= bits - 1) {
+        const Index i = __builtin_ctzll(bits);
+        const T posterior = posteriors.of(k, i), *x = batch + i * dimensions + d;
+        mass += posterior;
+#pragma GCC unroll 4
+        for (int v = 0; v < kCount; ++v) {
+          const V offset = read(x + v * kWidth) - read(mean + d + v * kWidth);
+          const V weighted = posterior * offset;
+          first[v] += weighted;
+          second[v] += weighted * offset;
+        }
+      }
+      if (d == 0) mass_[k] += mass;
+      T* const sums = moments_ + 2 * k * dimensions + d;
+#pragma GCC unroll 4
+      for (int v = 0; v < kCount; ++v) {
+        increase(sums + v * kWidth, first[v]);
+        increase(sums + dimensions + v * kWidth, second[v]);
+      }
+    }
+    return d;
+  }
+
   T* moments_;
   T* mass_;
   Index dimensions_;
-};
-
-// The components that matter for one sample.
-template <class T>
-class Shortlist {
- public:
-  explicit Shortlist(Index columns) : columns_(columns), components_(columns), values_(columns) {}
-
-  // Keeps the components within `margin` of the best, and returns the best's log density.
-  T select(const T* log_densities, T margin) {
-    Vec<T> peaks = load(log_densities);
-    for (Index k = kLanes<T>; k < columns_; k += kLanes<T>) {
-      peaks = max(peaks, load(log_densities + k));
-    }
-    const T peak = reduce_max(peaks);
-    const Vec<T> bar = splat(peak - margin);
-    Index size = 0;
-    // One loop for every 64 components, since each loop's end is a mispredicted branch.
-    for (Index base = 0; base < columns_; base += 64) {
-      std::uint64_t bits = 0;
-      for (Index k = 0; k < min<Index>(64, columns_ - base); k += kLanes<T>) {
-        bits |= std::uint64_t{at_least_bits(load(log_densities + base + k), bar)} << k;
-      }
-      for (; bits; bits &= bits - 1, ++size) {
-        const Index k = base + __builtin_ctzll(bits);
-        components_[size] = k;
-        values_[size] = log_densities[k] - peak;
-      }
-    }
-    size_ = size;
-    return peak;
-  }
-
-  // Replaces the values by their exponentials, and returns the sum of those.
-  T exponentiate() {
-    Vec<T> lanes, sum = {};
-    for (Index i = 0; i < kLanes<T>; ++i) lanes[i] = i;
-    for (Index i = 0; i < size_; i += kLanes<T>) {
-      const Vec<T> value = lanes < T(size_ - i) ? load(&values_[i]) : splat<T>(-1000);
-      const Vec<T> exponential = exp_nonpositive<T>(value);
-      store(&values_[i], exponential);
-      sum += exponential;
-    }
-    return reduce_sum(sum);
-  }
-
-  Index size() const { return size_; }
-  Index component(Index i) const { return components_[i]; }
-  T value(Index i) const { return values_[i]; }
-
- private:
-  const Index columns_;
-  const Buffer<Index> components_;
-  const Buffer<T> values_;
-  Index size_ = 0;
 };
 
 // Returns the chunk's log-likelihood; for k-means, zero.
 template <class T>
 double sum_chunk(Matrix<const T> x, const Mixture<T>& mixture, const Densities<T>& densities,
                  T margin, ChunkSums<T> sums) {
-  const Buffer<T> tile(kTileRows * densities.columns());
-  Shortlist<T> shortlist(densities.columns());
-  const bool is_soft = mixture.variances;
+  const Index components = mixture.means.rows;
+  Posteriors<T> posteriors(mixture, densities, margin);
+  const Buffer<Index> present(components);
   double log_likelihood = 0;
-
-  for (Index top = 0; top < x.rows; top += kTileRows) {
-    const Index count = min(kTileRows, x.rows - top);
-    densities.evaluate(x.data + top * x.columns, count, tile.data());
-    double evidence = 1;
-    for (Index i = 0; i < count; ++i) {
-      const T* sample = x.data + (top + i) * x.columns;
-      const T peak = shortlist.select(&tile[i * densities.columns()], margin);
-      // Far enough out, peak − margin reaches −∞ and would let the padding in.
-      if (!__builtin_isfinite(2 * peak) || shortlist.size() == 0) return __builtin_nan("");
-      const auto add = [&](Index rank, T posterior) {
-        const Index k = shortlist.component(rank);
-        sums.add(k, posterior, sample, mixture.means.data + k * x.columns);
-      };
-      if (!is_soft) {
-        add(0, 1);
-        continue;
-      }
-      const T total = shortlist.exponentiate(), scale = 1 / total;
-      for (Index rank = 0; rank < shortlist.size(); ++rank)
-        add(rank, scale * shortlist.value(rank));
-      log_likelihood += peak;
-      evidence *= total;
+  for (Index top = 0; top < x.rows; top += kBatch) {
+    const T* batch = x.data + top * x.columns;
+    log_likelihood += posteriors.compute(batch, min(kBatch, x.rows - top));
+    if (__builtin_isnan(log_likelihood)) break;
+    // Listed first, since a branch on each component could not be predicted.
+    Index count = 0;
+    for (Index k = 0; k < components; ++k) {
+      present[count] = k;
+      count += posteriors.members(k) != 0;
     }
-    log_likelihood += __builtin_log(evidence);
+    for (Index i = 0; i < count; ++i) {
+      sums.add(present[i], posteriors, batch, mixture.means.data + present[i] * x.columns);
+    }
   }
   return log_likelihood;
 }
@@ -173,11 +133,11 @@ double mixture_statistics(Matrix<const T> x, const Mixture<T>& mixture, T neglig
   const T margin = -__builtin_log(negligible);
   const Index chunks = divide_up(x.rows, kChunkRows);
   const Index slots = threads > 1 ? min(chunks, kChunksPerThread * threads) : 1;
-  const Index slot_size = ChunkSums<T>::size(densities.columns(), x.columns);
+  const Index slot_size = ChunkSums<T>::size(components, x.columns);
   const Buffer<T> memory(slots * slot_size);
   const Buffer<double> log_likelihoods(slots);
   const auto sums_in = [&](Index slot) {
-    return ChunkSums<T>(&memory[slot * slot_size], densities.columns(), x.columns);
+    return ChunkSums<T>(&memory[slot * slot_size], components, x.columns);
   };
 
   double total = 0;
@@ -204,15 +164,12 @@ void joint_log_densities(Matrix<const T> x, const Mixture<T>& mixture, T* out, i
   const Densities<T> densities(mixture);
   const Index components = mixture.means.rows;
   parallel_for(divide_up(x.rows, kChunkRows), threads, [&](Index chunk, int) {
-    const Buffer<T> tile(kTileRows * densities.columns());
+    const Buffer<T> values(densities.rows() * kBatch);
     const Index end = min(x.rows, (chunk + 1) * kChunkRows);
-    for (Index top = chunk * kChunkRows; top < end; top += kTileRows) {
-      const Index count = min(kTileRows, end - top);
-      densities.evaluate(x.data + top * x.columns, count, tile.data());
-      for (Index i = 0; i < count; ++i) {
-        std::memcpy(out + (top + i) * components, &tile[i * densities.columns()],
-                    components * sizeof(T));
-      }
+    for (Index top = chunk * kChunkRows; top < end; top += kBatch) {
+      const Index count = min(kBatch, end - top);
+      densities.evaluate(x.data + top * x.columns, count, values.data());
+      transpose(values.data(), kBatch, components, count, out + top * components, components);
     }
   });
 }

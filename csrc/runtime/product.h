@@ -24,21 +24,21 @@ constexpr Index kTileStride = kTileDepth<T> + 64 / sizeof(T);
 //     c[i][j] = (accumulate ? c[i][j] : 0) + Σ_{d < depth} a[i][d] panel[d][j]
 //
 // `panel` holds kTileColumns rows of B, transposed.
-template <class T>
+template <Index kRows = kTileRows, class T>
 inline void multiply_tile(const T* a, const T* panel, Index depth, T* c, Index c_stride,
                           bool accumulate) {
-  Vec<T> left[kTileRows] = {}, right[kTileRows] = {};
+  Vec<T> left[kRows] = {}, right[kRows] = {};
   for (Index d = 0; d < depth; ++d, panel += kTileColumns<T>) {
     const Vec<T> b_left = load(panel), b_right = load(panel + kLanes<T>);
 #pragma GCC unroll 12
-    for (Index i = 0; i < kTileRows; ++i) {
+    for (Index i = 0; i < kRows; ++i) {
       const Vec<T> factor = splat(a[i * kTileStride<T> + d]);
       left[i] += factor * b_left;
       right[i] += factor * b_right;
     }
   }
 #pragma GCC unroll 12
-  for (Index i = 0; i < kTileRows; ++i, c += c_stride) {
+  for (Index i = 0; i < kRows; ++i, c += c_stride) {
     store(c, accumulate ? left[i] + load(c) : left[i]);
     store(c + kLanes<T>, accumulate ? right[i] + load(c + kLanes<T>) : right[i]);
   }

@@ -29,11 +29,11 @@ constexpr Index kLanes = kVectorBytes / sizeof(T);
 
 // These take scalars and vectors alike.
 template <class T>
-inline T min(T a, T b) {
+constexpr T min(T a, T b) {
   return a < b ? a : b;
 }
 template <class T>
-inline T max(T a, T b) {
+constexpr T max(T a, T b) {
   return a > b ? a : b;
 }
 
