@@ -75,7 +75,7 @@ class Arguments:
         return self._image(), frames, self._flag(), self._flag(), self._threads
 
     def scene_features(self):
-        return self._image(3), self._pick(2.0, 4.0, 32.0), self._threads
+        return self._image(3), self._rng.uniform(2, 32, self._pick(1, 2, 8)), self._threads
 
     def _pick(self, *options):
         return pick(self._rng, options)

@@ -81,12 +81,19 @@ Array<float> describe_points(const Array<std::uint8_t>& image, const Array<float
   return descriptors;
 }
 
-Array<float> describe_scene(const Array<std::uint8_t>& image, double wavelength, int threads) {
+Array<float> describe_scene(const Array<std::uint8_t>& image, const Array<double>& wavelengths,
+                            int threads) {
   require(image.ndim() == 3 && image.shape(2) == 3, "image must have shape (rows, columns, 3)");
   require_size(image.shape(0), image.shape(1));
-  require(wavelength >= kMinWavelength && wavelength <= kMaxWavelength,
-          "wavelength must be from 2 to 32");
-  const SceneProblem problem{image.data(), image.shape(0), image.shape(1), wavelength};
+  const Index count = wavelengths.size();
+  require(count >= 1 && count <= kMostWavelengths,
+          "there must be 1 to " + std::to_string(kMostWavelengths) + " wavelengths");
+  const SceneProblem problem{image.data(), image.shape(0), image.shape(1),
+                             as_vector(wavelengths, "wavelengths", count), count};
+  for (Index i = 0; i < count; ++i) {
+    require(problem.wavelengths[i] >= kMinWavelength && problem.wavelengths[i] <= kMaxWavelength,
+            "each wavelength must be from 2 to 32");
+  }
   Array<float> features(kSceneSize);
   float* const out = features.mutable_data();
   run_kernel([&](auto isa) { scene_features<isa>(problem, out, threads); });

@@ -10,11 +10,13 @@ namespace dpm {
 constexpr Index kSceneSide = 3, kSceneChannels = 9;
 constexpr Index kSceneSize = kSceneSide * kSceneSide * kSceneChannels * 2;
 constexpr double kMinWavelength = 2, kMaxWavelength = 32;
+constexpr Index kMostWavelengths = 8;
 
 struct SceneProblem {
   const std::uint8_t* rgb;  // rows × columns × 3
   Index rows, columns;
-  double wavelength;  // Of the Gabor filters, in pixels.
+  const double* wavelengths;  // Of the Gabor filters, in pixels.
+  Index wavelength_count;
 };
 
 // For each block, row by row, and for hue, saturation, value and six Gabor directions in turn:

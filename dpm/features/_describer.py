@@ -1,7 +1,7 @@
 """What the transformers that describe each image by a fixed recipe have in common."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -55,6 +55,14 @@ def check_flags(**flags: Any) -> None:
     for name, value in flags.items():
         if not isinstance(value, bool | np.bool_):
             raise ValueError(f"{name} must be True or False, not {value!r}")
+
+
+def listed(name: str, values: Any, most: int) -> Sequence[Any]:
+    """The entries of a parameter that must have 1 to `most` of them."""
+    entries = values.tolist() if isinstance(values, np.ndarray) else values
+    if not isinstance(entries, Sequence) or not 1 <= len(entries) <= most:
+        raise ValueError(f"{name} must be a sequence of 1 to {most} numbers, not {entries!r}")
+    return entries
 
 
 def _is_between(value: Any, kind: Any, low: float, high: float) -> bool:

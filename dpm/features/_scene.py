@@ -1,14 +1,15 @@
 """Colour and texture of a whole scene."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from dpm.features._describer import LARGEST_SIDE, ImageDescriber, check_between, check_whole
+from dpm.features._describer import LARGEST_SIDE, ImageDescriber, check_between, check_whole, listed
 from dpm.io import as_image
 from dpm.kernels._image import scene_features
 
+_MOST_WAVELENGTHS = 8
 _CHANNELS = ("hue", "saturation", "value", *(f"gabor{angle}" for angle in range(0, 180, 30)))
 _NAMES = [
     f"row{row}_column{column}_{channel}_{moment}"
@@ -29,14 +30,14 @@ class SceneFeatures(ImageDescriber):
 
     Parameters
     ----------
-    wavelength : float, default=4
-        Of the Gabor filters, in pixels.
+    wavelengths : sequence of float, default=(4, 9)
+        Of the Gabor filters, in pixels. Each direction's texture is averaged over them.
     max_side : int, default=256
         A larger image is first scaled down until its longer side has this many pixels.
     """
 
-    def __init__(self, wavelength: float = 4.0, *, max_side: int = 256) -> None:
-        self.wavelength = wavelength
+    def __init__(self, wavelengths: Sequence[float] = (4, 9), *, max_side: int = 256) -> None:
+        self.wavelengths = wavelengths
         self.max_side = max_side
 
     def transform(self, images: Iterable[Any]) -> np.ndarray:
@@ -46,12 +47,13 @@ class SceneFeatures(ImageDescriber):
     def describe(self, image: Any) -> np.ndarray:
         """The 162 numbers of one path, array or PIL image."""
         self._check_state()
-        return scene_features(as_image(image, max_side=self.max_side), self.wavelength)
+        return scene_features(as_image(image, max_side=self.max_side), self.wavelengths)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names of the columns, such as ``"row0_column2_hue_mean"``."""
         return np.array(_NAMES, dtype=object)
 
     def _check_state(self) -> None:
-        check_between("wavelength", self.wavelength, 2, 32)
+        for wavelength in listed("wavelengths", self.wavelengths, _MOST_WAVELENGTHS):
+            check_between("each of wavelengths", wavelength, 2, 32)
         check_whole("max_side", self.max_side, 1, LARGEST_SIDE)

@@ -12,6 +12,7 @@ from dpm.features._describer import (
     check_between,
     check_flags,
     check_whole,
+    listed,
 )
 from dpm.io import as_image
 from dpm.kernels._image import dense_sift, harris_laplace, keypoint_sift
@@ -99,13 +100,7 @@ class DenseSIFT(_LocalDescriber):
         check_whole("max_side", self.max_side, 1, LARGEST_SIDE)
         check_between("min_contrast", self.min_contrast, 0, 1)
         check_flags(root=self.root, enlarge=self.enlarge)
-        sizes = (
-            self.bin_sizes.tolist() if isinstance(self.bin_sizes, np.ndarray) else self.bin_sizes
-        )
-        if not isinstance(sizes, Sequence) or not 1 <= len(sizes) <= _MOST_BIN_SIZES:
-            raise ValueError(
-                f"bin_sizes must be a sequence of 1 to {_MOST_BIN_SIZES} sizes, not {sizes!r}"
-            )
+        sizes = listed("bin_sizes", self.bin_sizes, _MOST_BIN_SIZES)
         for size in sizes:
             check_whole("each of bin_sizes", size, 1, _LARGEST_BIN_SIZE)
         if len(sizes) * (self.max_side / self.step) ** 2 > _MOST_DESCRIPTORS:

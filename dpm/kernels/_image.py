@@ -27,6 +27,6 @@ def keypoint_sift(gray: np.ndarray, frames: np.ndarray, *, upright: bool, root: 
     return _core.keypoint_sift(gray, as_floats(frames, np.float32), upright, root, n_threads())
 
 
-def scene_features(rgb: np.ndarray, wavelength: float) -> np.ndarray:
+def scene_features(rgb: np.ndarray, wavelengths: Sequence[float]) -> np.ndarray:
     """The 162 colour and texture moments."""
-    return _core.scene_features(rgb, wavelength, n_threads())
+    return _core.scene_features(rgb, np.array(wavelengths, dtype=np.float64), n_threads())

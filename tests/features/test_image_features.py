@@ -60,7 +60,8 @@ def test_errors_say_what_is_wrong(features, tmp_path):
         (HarrisLaplaceSIFT(np.nan), "threshold"),
         (HarrisLaplaceSIFT(max_points=0), "max_points"),
         (HarrisLaplaceSIFT(max_side=10**6, enlarge=True), "max_side"),
-        (SceneFeatures(1), "wavelength"),
+        (SceneFeatures((4, 1)), "wavelengths"),
+        (SceneFeatures(4), "wavelengths"),
     ],
 )
 def test_wrong_parameters_are_named(features, name):
@@ -153,6 +154,17 @@ def test_stripes_excite_the_filter_across_them(angle):
     across = x * np.cos(np.radians(angle)) + y * np.sin(np.radians(angle))
     named = named_scene_features(0.5 + 0.2 * np.sin(2 * np.pi * across / 4))
     assert max(range(0, 180, 30), key=lambda a: named[f"row1_column1_gabor{a}_mean"]) == angle
+
+
+def test_texture_tells_direction_and_not_contrast():
+    stripes = np.tile(np.sin(2 * np.pi * np.arange(90) / 6), (90, 1))
+    faint, bold, flat = (
+        named_scene_features(0.5 + contrast * stripes)["row1_column1_gabor0_mean"]
+        for contrast in (0.2, 0.5, 0)
+    )
+    assert faint > 0.6
+    assert bold == pytest.approx(faint, rel=0.25)
+    assert flat == 1 / 32
 
 
 def test_scene_features_take_any_size_and_no_images():

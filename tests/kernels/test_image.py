@@ -114,23 +114,23 @@ def test_frames_far_from_the_image_give_zeros(simd):
     assert not keypoint_sift(textured((9, 9), 0), frames, upright=False, root=True).any()
 
 
-def check_scene(rgb, wavelength):
-    got = scene_features(strided(rgb), wavelength).reshape(9, 9, 2)
-    expected = oracles.scene_features(rgb, wavelength).reshape(9, 9, 2)
+def check_scene(rgb, wavelengths):
+    got = scene_features(strided(rgb), wavelengths).reshape(9, 9, 2)
+    expected = oracles.scene_features(rgb, wavelengths).reshape(9, 9, 2)
     assert_allclose(got[:, :3], expected[:, :3], atol=1e-6)
     # Rounding may put a response that lies on the edge of a bin on its other side.
     block_pixels = max(1, rgb.shape[0] // 3) * max(1, rgb.shape[1] // 3)
     assert_allclose(got[:, 3:], expected[:, 3:], atol=1e-6 + 0.25 / block_pixels)
 
 
-@pytest.mark.parametrize("wavelength", [2, 5.5, 32])
-def test_scene_features(simd, threads, wavelength):
-    check_scene(coloured((61, 83), 4), wavelength)
+@pytest.mark.parametrize("wavelengths", [[2], [4, 9], [32, 5.5, 3]])
+def test_scene_features(simd, threads, wavelengths):
+    check_scene(coloured((61, 83), 4), wavelengths)
 
 
-@given(shapes, seeds, st.floats(2, 8))
-def test_scene_features_on_any_shape(shape, seed, wavelength):
-    check_scene(coloured(shape, seed), wavelength)
+@given(shapes, seeds, st.lists(st.floats(2, 8), min_size=1, max_size=2))
+def test_scene_features_on_any_shape(shape, seed, wavelengths):
+    check_scene(coloured(shape, seed), wavelengths)
 
 
 def test_results_do_not_depend_on_the_threads():
@@ -142,7 +142,7 @@ def test_results_do_not_depend_on_the_threads():
                 *dense_sift(gray, 4, (4, 6, 8), min_contrast=0.04, root=True),
                 harris_laplace(gray, 0.002),
                 keypoint_sift(gray, frames, upright=False, root=False),
-                scene_features(coloured((40, 50), 5), 4),
+                scene_features(coloured((40, 50), 5), (4, 9)),
             )
 
     for one, several in zip(everything(1), everything(4), strict=True):
@@ -182,7 +182,7 @@ def test_keypoint_sift_refuses_wrong_frames(frame):
         keypoint_sift(GRAY, np.array([frame]), upright=True, root=True)
 
 
-@pytest.mark.parametrize("wavelength", [1.9, 33, np.nan])
-def test_scene_features_refuse_a_wrong_wavelength(wavelength):
+@pytest.mark.parametrize("wavelengths", [[1.9], [4, 33], [np.nan], [], [4] * 9, 4])
+def test_scene_features_refuse_wrong_wavelengths(wavelengths):
     with pytest.raises(ValueError, match="wavelength"):
-        scene_features(np.zeros((5, 5, 3), np.uint8), wavelength)
+        scene_features(np.zeros((5, 5, 3), np.uint8), wavelengths)
