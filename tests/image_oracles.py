@@ -144,19 +144,21 @@ def gabor_shares(gray, wavelength):
         wave = np.exp(2j * np.pi * (x * np.cos(theta) + y * np.sin(theta)) / wavelength)
         gabor = envelope * (wave - (envelope * wave).sum())
         responses.append(abs(signal.convolve(np.pad(gray, radius, mode="edge"), gabor, "valid")))
-    return responses / (sum(responses) + 3.5 / 255)
+    energies = np.square(responses)
+    return energies / (energies.sum(axis=0) + 6 / 255**2)
 
 
 def scene_features(rgb, wavelengths):
     r, g, b = channels = np.moveaxis(rgb.astype(int), 2, 0)
     top, spread = channels.max(axis=0), np.ptp(channels, axis=0)
     turn = np.maximum(6 * spread, 1)
-    hue = np.select([top == r, top == g], [g - b, b - r + 2 * spread], r - g + 4 * spread) % turn
+    from_red = np.select([top == r, top == g], [g - b, b - r + 2 * spread], r - g + 4 * spread)
+    hue = (from_red + 3 * spread) % turn
     binned = [(16 * hue // turn, 16), (6 * spread // np.maximum(top, 1), 6), (6 * top // 255, 6)]
 
     gray = rgb @ [0.299, 0.587, 0.114] / 255
     shares = np.mean([gabor_shares(gray, wavelength) for wavelength in wavelengths], axis=0)
-    binned += [(np.floor(16 * 1.5 * share), 16) for share in shares]
+    binned += [(np.floor(16 * share), 16) for share in shares]
 
     def thirds(n):
         return [slice(i * n // 3, max((i + 1) * n // 3, i * n // 3 + 1)) for i in range(3)]

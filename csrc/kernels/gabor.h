@@ -1,4 +1,4 @@
-// The strength of a pattern in direction θ = 0°, 30°, ..., 150° is the length of the response to
+// The energy in direction θ = 0°, 30°, ..., 150° is the squared length of the response to
 //
 //     g(x) g(y) (exp(2πi (x cos θ + y sin θ) / λ) − κ),      g a Gaussian of σ = 0.56 λ,
 //
@@ -49,10 +49,10 @@ class GaborRow {
       : grey_(grey),
         filter_(grey.columns),
         lines_(5, grey.columns),
-        strengths_(kGaborDirections, grey.columns) {}
+        energies_(kGaborDirections, grey.columns) {}
 
   // A row for each direction, valid until the next call.
-  const Plane& strengths(const GaborBank& bank, Index y) {
+  const Plane& energies(const GaborBank& bank, Index y) {
     const Wave &whole = bank.waves[0], &flat = bank.waves[kUpright];
     filter_.both_ways(grey_, y, flat.real, mean());
     filter_.across(whole.real, rr());
@@ -68,7 +68,7 @@ class GaborRow {
     for (Index d = 1; d < kUpright; ++d) {
       measure_slanted(bank.waves[d], bank.waves[kUpright - d], y, d);
     }
-    return strengths_;
+    return energies_;
   }
 
  private:
@@ -98,7 +98,7 @@ class GaborRow {
     for (Index x = 0; x < grey_.columns; x += kWidth) {
       const auto [biased, imaginary] = response(x);
       const Floats real = biased - kappa * load(mean() + x);
-      store(strengths_.row(direction) + x, square_root(real * real + imaginary * imaginary));
+      store(energies_.row(direction) + x, real * real + imaginary * imaginary);
     }
   }
 
@@ -111,7 +111,7 @@ class GaborRow {
 
   const Plane& grey_;
   RowFilter filter_;
-  const OwnedPlane lines_, strengths_;
+  const OwnedPlane lines_, energies_;
 };
 
 }  // namespace

@@ -2,13 +2,14 @@
 // saturation and value, 16 for texture. A bin stands for its centre, and the histogram's moments
 // are summed directly.
 //
-// With a_θ the strength of the Gabor response in direction θ, a pixel's texture in that direction
-// is
+// Moments treat the circle of hues as a line. It is cut at cyan, which is rare in photos, so that
+// reds stay together.
 //
-//     (3/2) a_θ / (Σ_φ a_φ + ε),      averaged over the wavelengths.
+// With e_θ the Gabor energy in direction θ, a pixel's texture in that direction is its share
 //
-// Such a share tells how the pattern runs, whatever its contrast. Plain stripes take about two
-// thirds of the sum, so 3/2 makes them fill the bins; ε keeps the noise of a clear sky near zero.
+//     e_θ / (Σ_φ e_φ + ε),      averaged over the wavelengths.
+//
+// That tells how the pattern runs, whatever its contrast; ε keeps a clear sky's noise near zero.
 #include "kernels/scene.h"
 
 #include "kernels/gabor.h"
@@ -19,7 +20,7 @@ namespace {
 
 constexpr Index kColourChannels = kSceneChannels - kGaborDirections;
 constexpr int kBins[kSceneChannels] = {16, 6, 6, 16, 16, 16, 16, 16, 16};
-constexpr float kTextureGain = 1.5f, kFaintTexture = 3.5f / 255;
+constexpr float kFaintEnergy = kGaborDirections / (255.0f * 255);  // A grey level in each.
 
 // The pixels of one of the three blocks along a side. Under three pixels, blocks share them.
 struct Third {
@@ -94,8 +95,8 @@ void measure_colour(const SceneProblem& problem, Index y, const Plane& levels) {
   for (Index x = 0; x < problem.columns; x += kWidth) {
     const Floats r = load(first + x), g = load(second + x), b = load(third + x);
     const Floats top = max(r, max(g, b)), range = top - min(r, min(g, b));
-    Floats sixths = top == r ? g - b : top == g ? b - r + 2 * range : r - g + 4 * range;
-    sixths = sixths < 0 ? sixths + 6 * range : sixths;
+    Floats sixths = top == r ? g - b + 3 * range : top == g ? b - r + 5 * range : r - g + range;
+    sixths = sixths < 6 * range ? sixths : Floats{};
     store(first + x, float{kBins[0]} * sixths / max(6 * range, splat(1.0f)));
     store(second + x, float{kBins[1]} * range / max(top, splat(1.0f)));
     store(third + x, float{kBins[2]} * top / 255);
@@ -104,16 +105,16 @@ void measure_colour(const SceneProblem& problem, Index y, const Plane& levels) {
 
 void measure_texture(const SceneProblem& problem, const GaborBank* banks, GaborRow& gabor, Index y,
                      const Plane& levels) {
-  const float gain = kTextureGain * kBins[kColourChannels] / problem.wavelength_count;
+  const float gain = float{kBins[kColourChannels]} / problem.wavelength_count;
   for (Index scale = 0; scale < problem.wavelength_count; ++scale) {
-    const Plane& strengths = gabor.strengths(banks[scale], y);
+    const Plane& energies = gabor.energies(banks[scale], y);
     for (Index x = 0; x < problem.columns; x += kWidth) {
-      Floats total = splat(kFaintTexture);
-      for (Index d = 0; d < kGaborDirections; ++d) total += load(strengths.row(d) + x);
+      Floats total = splat(kFaintEnergy);
+      for (Index d = 0; d < kGaborDirections; ++d) total += load(energies.row(d) + x);
       const Floats factor = gain / total;
       for (Index d = 0; d < kGaborDirections; ++d) {
         float* level = levels.row(kColourChannels + d) + x;
-        store(level, factor * load(strengths.row(d) + x) + (scale ? load(level) : Floats{}));
+        store(level, factor * load(energies.row(d) + x) + (scale ? load(level) : Floats{}));
       }
     }
   }

@@ -142,7 +142,7 @@ def test_scene_colours_land_in_their_block():
     image = np.zeros((30, 30, 3), np.uint8)
     image[:10, 20:, 2] = 255
     named = named_scene_features(image)
-    assert named["row0_column2_hue_mean"] == pytest.approx(2 / 3, abs=1 / 32)
+    assert named["row0_column2_hue_mean"] == pytest.approx(1 / 6, abs=1 / 32)
     assert named["row0_column2_value_mean"] == pytest.approx(11 / 12)
     assert named["row2_column0_value_mean"] == pytest.approx(1 / 12)
     assert named["row0_column2_hue_std"] == 0
@@ -156,14 +156,20 @@ def test_stripes_excite_the_filter_across_them(angle):
     assert max(range(0, 180, 30), key=lambda a: named[f"row1_column1_gabor{a}_mean"]) == angle
 
 
+def test_reds_on_either_side_of_zero_degrees_are_alike():
+    image = np.zeros((30, 30, 3), np.uint8)
+    image[::2], image[1::2] = (200, 10, 0), (200, 0, 10)
+    assert named_scene_features(image)["row1_column1_hue_std"] <= 1 / 32
+
+
 def test_texture_tells_direction_and_not_contrast():
     stripes = np.tile(np.sin(2 * np.pi * np.arange(90) / 6), (90, 1))
     faint, bold, flat = (
         named_scene_features(0.5 + contrast * stripes)["row1_column1_gabor0_mean"]
-        for contrast in (0.2, 0.5, 0)
+        for contrast in (0.25, 0.5, 0)
     )
     assert faint > 0.6
-    assert bold == pytest.approx(faint, rel=0.25)
+    assert bold == pytest.approx(faint, rel=0.2)  # With four times the energy.
     assert flat == 1 / 32
 
 
