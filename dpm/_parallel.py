@@ -1,18 +1,21 @@
 """Independent tasks, run through joblib without oversubscribing the cores."""
 
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
+from multiprocessing.pool import ThreadPool
 from typing import Any, Literal, TypeVar
 
 from joblib import Parallel, delayed
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import config_context, get_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from dpm.kernels._runtime import n_threads, thread_limit
 
@@ -56,6 +59,11 @@ def run_tasks(
 
 
 def _run_round(backend: Any, workers: int, job: Any, items: list[Any]) -> Iterator[Any]:
+    if type(backend) is ThreadingBackend:
+        # The pool that joblib would use. joblib polls it every 10 ms, longer than many tasks take.
+        with ThreadPool(workers) as pool:
+            yield from pool.imap(lambda item: _Task(item)(job), items)
+        return
     return_as = "generator" if backend.supports_return_generator else "list"
     parallel = Parallel(n_jobs=workers, backend=backend, return_as=return_as)
     results = parallel(delayed(_Task(item))(job) for item in items)
@@ -105,6 +113,12 @@ class _Task:
             _inside_task.reset(token)
 
 
+@lru_cache(maxsize=1)
+def _native_pools(n_modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import brings a new one."""
+    return ThreadpoolController()
+
+
 class _SingleThreadedBlas:
     """BLAS has one setting for the process, so of overlapping calls the last restores it."""
 
@@ -115,7 +129,7 @@ class _SingleThreadedBlas:
     def __enter__(self) -> None:
         with self._lock:
             if self._holders == 0:
-                self._limits = threadpool_limits(1, user_api="blas")
+                self._limits = _native_pools(len(sys.modules)).limit(limits=1, user_api="blas")
             self._holders += 1
 
     def __exit__(self, *exception: object) -> None:
