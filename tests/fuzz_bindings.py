@@ -63,6 +63,10 @@ class Arguments:
         weights = self._rng.normal(size=(self._k, self._n)).round(self._pick(0, 9))
         return weights, self._floats(self._n, self._d).astype(np.float32)
 
+    def cross_entropy(self):
+        size = self._n * self._pick(1, 9)
+        return self._rng.normal(size=size), self._rng.random(size), self._pick(0.0, 1.0, 1e3), -1.0
+
     def dense_sift(self):
         sizes = self._rng.choice([1, 2, 3, 4, 8, 21, 64, 128], self._pick(1, 3))
         return self._image(), self._pick(2, 3, 8, 50), sizes, 0.001, self._flag(), self._threads

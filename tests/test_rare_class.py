@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +22,6 @@ from dpm.rare_class._combiners import Gater
 from dpm.rare_class._features import count_nearest
 from dpm.rare_class._members import partition, train_members
 from dpm.rare_class._threshold import best_f1_threshold
-from dpm.svm._gram import training_kernel
 
 COMBINERS = ["vote", "sum", "gater", "svm"]
 
@@ -71,15 +72,18 @@ def test_each_member_is_libsvm_on_all_positives_and_its_own_negatives(eights, sh
     assert len(np.unique(model.support_)) == len(model.support_vectors_)
 
 
-def test_outputs_come_from_members_that_never_saw_the_sample(eights):
-    X, rare, _, _ = eights
-    parts = partition(rare, 0.3, np.random.RandomState(0))
+@pytest.mark.parametrize("share", [0.01, 0.3])
+@pytest.mark.parametrize(("kernel", "gamma"), [("rbf", 0.3), ("linear", None)])
+def test_outputs_come_from_members_that_never_saw_the_sample(eights, share, kernel, gamma):
+    X, rare = np.float32(eights[0] / 16), eights[1]
+    parts = partition(rare, share, np.random.RandomState(0))
     folds = make_folds(parts, 3, random_state=0)
-    outputs = train_members(training_kernel(X, "rbf", 1e-3)[0], parts, folds, 3, None).outputs
-    for train, test in folds:
-        subset = train[rare[train] | (parts[train] == 1)]
-        libsvm = SVC(C=3, gamma=1e-3).fit(X[subset], rare[subset])
-        np.testing.assert_allclose(outputs[test, 1], libsvm.decision_function(X[test]), atol=0.01)
+    outputs = train_members(X, gamma, parts, folds, 3, None).outputs
+    for (train, test), member in product(folds, range(parts.max() + 1)):
+        subset = train[rare[train] | (parts[train] == member)]
+        libsvm = SVC(C=3, kernel=kernel, gamma=0.3, tol=1e-5).fit(X[subset], rare[subset])
+        expected = libsvm.decision_function(X[test])
+        np.testing.assert_allclose(outputs[test, member], expected, atol=0.02)
 
 
 def test_an_untuned_vote_is_a_strict_majority(eights):

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "bindings/arrays.h"
+#include "kernels/cross_entropy.h"
 #include "kernels/row_sums.h"
 #include "kernels/smo.h"
 
@@ -52,11 +53,22 @@ Array<double> row_sums(const Array<double>& weights_array, const Array<float>& m
   return result;
 }
 
+py::tuple sigmoid_cross_entropy(const Array<double>& values, const Array<double>& targets,
+                                double slope, double offset) {
+  const Index size = values.size();
+  const SigmoidProblem problem{as_vector(values, "values", size),
+                               as_vector(targets, "targets", size), size, slope, offset};
+  const auto [loss, gradient, hessian] =
+      run_kernel([&](auto isa) { return cross_entropy<isa>(problem); });
+  return py::make_tuple(loss, gradient[0], gradient[1], hessian[0], hessian[1], hessian[2]);
+}
+
 }  // namespace
 
 void bind_svm(py::module_& module) {
   module.def("solve_svm_duals", solve_duals);
   module.def("row_sums", row_sums);
+  module.def("cross_entropy", sigmoid_cross_entropy);
 }
 
 }  // namespace dpm

@@ -10,7 +10,7 @@
 namespace dpm {
 namespace {
 
-constexpr Index kAllAtOnce = 1024;    // So few rows all go into one working set.
+constexpr Index kAllAtOnce = 2048;    // So few rows all go into one working set.
 constexpr Index kMostFree = 2048;     // Free rows that a working set keeps.
 constexpr Index kFewestFresh = 64;    // Other rows that it takes in, from each direction.
 constexpr Index kStepsPerRow = 64;    // A round's limit, for each row of its working set.

@@ -104,8 +104,10 @@ class WorkingSet {
   // Row w of the working set's own kernel matrix, gathered on first use.
   const float* kernel_row(Index w) {
     if (cached_[w]) return cached_[w];
-    float* row = cache_.data() + padded_ * cache_used_++;
     const float* from = kernel_ + rows_[w] * kernel_size_;
+    // A set of all rows needs no copies. The next row then serves as padding, which penalties hide.
+    if (size_ == kernel_size_ && w * size_ + padded_ <= size_ * size_) return from;
+    float* row = cache_.data() + padded_ * cache_used_++;
     for (Index v = 0; v < size_; ++v) row[v] = from[rows_[v]];
     for (Index v = size_; v < padded_; ++v) row[v] = 0;
     return cached_[w] = row;

@@ -1,10 +1,23 @@
-"""The SVM solver. csrc/kernels/smo.h states the problem."""
+"""The SVM solver and its sigmoid. csrc/kernels/smo.h and cross_entropy.h state the problems."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dpm import _core
 from dpm.kernels._arrays import as_floats
+
+
+class CrossEntropy(NamedTuple):
+    """The loss of a sigmoid, and its derivatives by slope and offset."""
+
+    loss: float
+    by_slope: float
+    by_offset: float
+    by_slope_twice: float
+    by_both: float
+    by_offset_twice: float
 
 
 def solve_duals(
@@ -24,3 +37,11 @@ def solve_duals(
 def row_sums(weights: ArrayLike, matrix: ArrayLike) -> np.ndarray:
     """``weights @ matrix`` in float64, without a float64 copy of the float32 `matrix`."""
     return _core.row_sums(as_floats(weights, np.float64), as_floats(matrix, np.float32))
+
+
+def cross_entropy(
+    values: ArrayLike, targets: ArrayLike, slope: float, offset: float
+) -> CrossEntropy:
+    """How badly ``expit(slope * values + offset)`` foretells the `targets`."""
+    values, targets = as_floats(values, np.float64), as_floats(targets, np.float64)
+    return CrossEntropy(*_core.cross_entropy(values, targets, slope, offset))

@@ -19,8 +19,8 @@ from dpm.rare_class._combiners import Combiner, Gater, MajorityVote, SumRule, To
 from dpm.rare_class._features import Standardizer, count_nearest
 from dpm.rare_class._members import EVERY_MEMBER, partition, train_members
 from dpm.rare_class._threshold import best_f1_threshold
-from dpm.svm._gamma import ROWS_COMPARED
-from dpm.svm._gram import training_kernel
+from dpm.svm._gamma import ROWS_COMPARED, choose_gamma
+from dpm.svm._gram import float32_rows
 from dpm.svm._machines import MachinesMixin
 from dpm.svm._parameters import check_choice, check_positive
 from dpm.svm._platt import binary_probabilities, fit_sigmoid
@@ -142,8 +142,9 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         rng = check_random_state(self.random_state)
         self.parts_ = partition(positive, self.positive_share, rng)
         folds = self._make_folds(y, groups, rng)
-        gram, gamma = training_kernel(features, self.kernel, self.gamma)
-        members = train_members(gram, self.parts_, folds, self.C, self.n_jobs)
+        rows = float32_rows(features, self.kernel)
+        gamma = choose_gamma(rows, self.gamma) if self.kernel == "rbf" else None
+        members = train_members(rows, gamma, self.parts_, folds, self.C, self.n_jobs)
         self.n_members_ = len(members.intercept)
         self._keep_machines(features, gamma, members.coef, members.intercept)
         self._fit_decision(members.outputs, counts, rng)
@@ -172,7 +173,8 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         return binary_probabilities(self.decision_function(X), self.slope_)
 
     def _find_positives(self, y: np.ndarray) -> np.ndarray:
-        check_classification_targets(y)
+        if y.dtype.kind not in "biu":  # Whole numbers always pass, and the check is slow.
+            check_classification_targets(y)
         classes, sizes = np.unique(y, return_counts=True)
         if len(classes) > 2:
             raise ValueError(

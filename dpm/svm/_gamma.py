@@ -8,7 +8,7 @@ from dpm.kernels import squared_distances
 from dpm.svm._parameters import require_finite
 from dpm.svm._rows import evenly_spaced, take_rows
 
-ROWS_COMPARED = {"median": 1000, "local": 500}
+ROWS_COMPARED = {"median": 1000, "local": 300}
 _LOCAL_QUANTILE = 0.03
 _MOST_NARROWING = 8  # Bursts of near-duplicates could otherwise shrink the kernel to nothing.
 

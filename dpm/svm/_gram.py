@@ -70,29 +70,32 @@ def training_kernel(
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be square, but X has shape {X.shape}.")
         return _as_float32(X), None
+    X = float32_rows(X, kernel)
     if kernel == "linear":
-        return _gram(_as_float32(X), None), None
-
-    if X.dtype != np.float32:
-        # Distances survive the shift, and data far from the origin then survive float32.
-        X = _as_float32(X, shift=X[evenly_spaced(len(X), 64)].mean(axis=0))
-    if isinstance(gamma, str) and len(X) <= ROWS_COMPARED[gamma] and _fits_in_memory(len(X)):
+        return gram_matrix(X, None), None
+    if isinstance(gamma, str) and len(X) <= ROWS_COMPARED[gamma] and _fits(X, memory_budget()):
         distances = squared_distances(X)
         value = gamma_from_distances(distances, gamma)
         distances *= -value
         return np.exp(distances, out=distances), value
     value = choose_gamma(X, gamma)
-    return _gram(X, value), value
+    return gram_matrix(X, value), value
 
 
-def _fits_in_memory(n_rows: int) -> bool:
-    return 4 * n_rows**2 <= memory_budget()
+def float32_rows(X: np.ndarray, kernel: str) -> np.ndarray:
+    """Contiguous float32 rows among which the "rbf" or "linear" kernel is as among those of `X`."""
+    if kernel == "linear" or X.dtype == np.float32:
+        return _as_float32(X)
+    # Distances survive the shift, and data far from the origin then survive float32.
+    return _as_float32(X, shift=X[evenly_spaced(len(X), 64)].mean(axis=0))
 
 
-def _gram(X: np.ndarray, gamma: float | None) -> Gram:
-    if _fits_in_memory(len(X)) and X.nbytes <= memory_budget():
+def gram_matrix(X: np.ndarray, gamma: float | None, budget: int | None = None) -> Gram:
+    """The RBF kernel of `float32_rows`, or the linear one, in a form that suits the `budget`."""
+    budget = budget or memory_budget()
+    if _fits(X, budget) and X.nbytes <= memory_budget():
         return _kernel_matrix(X, None, gamma)
-    if not _fits_in_memory(len(X)) and len(X) > _MOST_DISK * X.shape[1]:
+    if not _fits(X, budget) and len(X) > _MOST_DISK * X.shape[1]:
         return LazyGram(X, gamma)
 
     gram = allocate((len(X), len(X)), np.float32)
@@ -108,6 +111,10 @@ def _gram(X: np.ndarray, gamma: float | None) -> Gram:
         release(X)
         release(gram)
     return gram
+
+
+def _fits(X: np.ndarray, budget: int) -> bool:
+    return 4 * len(X) ** 2 <= budget
 
 
 def _as_float32(X: np.ndarray, shift: np.ndarray | float = 0.0) -> np.ndarray:

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from dpm.kernels._svm import CrossEntropy, cross_entropy
+
 # A sigmoid that fell or lay flat would reverse or erase the order of the decision values.
 _MIN_SLOPE = 1e-3
 _MAX_STEPS = 100
@@ -25,40 +27,41 @@ def fit_sigmoid(values: NDArray, positive: NDArray, *, centred: bool = False) ->
     targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
     prior = 0.0 if centred else np.log((n_positive + 1) / (n_negative + 1))
 
-    design = values[None] if centred else np.stack([values, np.ones_like(values)])
-    start = np.array([0.0, prior])[: len(design)]
-    weights = _minimise_cross_entropy(design, targets, start)
+    slope, offset = _minimise_cross_entropy(values, targets, float(prior), centred)
     least_slope = _MIN_SLOPE / max(1.0, np.abs(values).max())
-    if weights[0] < least_slope:
-        return np.array([least_slope, prior])
-    return np.array([weights[0], 0.0 if centred else weights[1]])
+    return np.array([slope, offset] if slope >= least_slope else [least_slope, prior])
 
 
-def _minimise_cross_entropy(design: NDArray, targets: NDArray, weights: NDArray) -> NDArray:
-    def loss(logits: NDArray) -> float:
-        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-        return float(softplus.sum() - logits @ targets)
-
+def _minimise_cross_entropy(
+    values: NDArray, targets: NDArray, offset: float, centred: bool
+) -> tuple[float, float]:
     # Constant values would leave the Hessian singular.
-    ridge = np.diag(1e-12 * (np.square(design).sum(axis=1) + 1))
-    logits = weights @ design
-    current = loss(logits)
+    ridge = 1e-12 * (float(np.einsum("i,i", values, values)) + 1), 1e-12 * (len(values) + 1)
+    slope, here = 0.0, cross_entropy(values, targets, 0.0, offset)
     for _ in range(_MAX_STEPS):
-        probabilities = expit(logits)
-        gradient = design @ (probabilities - targets)
-        hessian = (design * (probabilities * (1 - probabilities))) @ design.T
-        step = np.linalg.solve(hessian + ridge, gradient)
-        if gradient @ step <= 1e-6 * current:
-            return weights - step
+        turn, shift = _newton_step(here, ridge, centred)
+        if -(turn * here.by_slope + shift * here.by_offset) <= 1e-6 * here.loss:
+            return slope + turn, offset + shift
         for _ in range(40):
-            logits = (weights - step) @ design
-            if (trial := loss(logits)) < current:
+            there = cross_entropy(values, targets, slope + turn, offset + shift)
+            if there.loss < here.loss:
                 break
-            step /= 2
+            turn, shift = turn / 2, shift / 2
         else:
             break
-        weights, current = weights - step, trial
-    return weights
+        slope, offset, here = slope + turn, offset + shift, there
+    return slope, offset
+
+
+def _newton_step(
+    at: CrossEntropy, ridge: tuple[float, float], centred: bool
+) -> tuple[float, float]:
+    """The changes of slope and offset that would reach the minimum, were the loss quadratic."""
+    a, b, c = at.by_slope_twice + ridge[0], at.by_both, at.by_offset_twice + ridge[1]
+    if centred:
+        return -at.by_slope / a, 0.0
+    shift = (b / a * at.by_slope - at.by_offset) / (c - b / a * b)
+    return -(at.by_slope + b * shift) / a, shift
 
 
 def binary_probabilities(decision: NDArray, slope: float) -> NDArray:

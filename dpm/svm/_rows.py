@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import validate_data
 
-from dpm._memory import allocate, release, row_blocks
+from dpm._memory import allocate, mapping_of, memory_budget, release, row_blocks
 
 
 def blocks(X: np.ndarray, other_columns: int = 0) -> Iterator[slice]:
@@ -28,6 +28,8 @@ def evenly_spaced(n_rows: int, most: int) -> np.ndarray:
 
 def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """``X[rows]``, itself memory-mapped if it is past the budget."""
+    if len(rows) * X[:1].nbytes <= memory_budget() and mapping_of(X) is None:
+        return X[rows]
     taken = allocate((len(rows), X.shape[1]), X.dtype)
     for part in blocks(taken):
         taken[part] = X[rows[part]]

@@ -38,7 +38,7 @@ def assert_optimal(kernel, signs, C, coef, residuals):
     assert highest - expected[coef > lower].min(initial=np.inf) <= TOLERANCE + 1e-8
 
 
-@pytest.mark.parametrize("n", [7, 33, 701])
+@pytest.mark.parametrize("n", [7, 33, 701, 2300])
 @pytest.mark.parametrize("C", [0.1, 10])
 def test_solution_is_libsvms(simd, n, C):
     kernel, y = problem(n)
