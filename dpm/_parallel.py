@@ -54,7 +54,7 @@ def run_tasks(
         job = cluster.scatter(replace(job, threads=1), broadcast=True, hash=False)
     in_threads = getattr(backend, "uses_threads", False)  # Other backends limit BLAS themselves.
     while batch := list(islice(pending, _TASKS_PER_WORKER_IN_ROUND * workers)):
-        with _single_threaded_blas if in_threads else nullcontext():
+        with single_threaded_blas if in_threads else nullcontext():
             yield from _run_round(backend, workers, job, batch)
 
 
@@ -139,4 +139,4 @@ class _SingleThreadedBlas:
                 self._limits.restore_original_limits()
 
 
-_single_threaded_blas = _SingleThreadedBlas()
+single_threaded_blas = _SingleThreadedBlas()

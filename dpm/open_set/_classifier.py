@@ -250,7 +250,7 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
                 isinstance(self.space_, Space)
                 and isinstance(self.references_, References)
                 and self.space_.n_features == self.n_features_in_
-                and self.references_.points.shape[1] == self.space_.n_coordinates
+                and self.references_.centres.means.shape[1] == self.space_.n_coordinates
                 and len(self.references_.counts) == n_classes,
                 "reference samples that match the input and the classes",
             )

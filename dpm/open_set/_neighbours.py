@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpm._folds import Fold
-from dpm._memory import row_blocks
+from dpm._memory import release, row_blocks
 from dpm._state import expect, expect_array
 from dpm.kernels import squared_distances
+from dpm.open_set._centres import Centres
 from dpm.open_set._sampling import sample_per_class
-from dpm.open_set._space import FARTHEST
+from dpm.open_set._space import FARTHEST, coarse_width, coarsen
 
 MAX_REFERENCES = 10_000
 MAX_REFERENCE_VALUES = 4_000_000  # So that wide samples add at most 16 MB of float32 to a model.
@@ -19,11 +20,11 @@ MAX_REFERENCE_VALUES = 4_000_000  # So that wide samples add at most 16 MB of fl
 
 @dataclass(eq=False)
 class References:
-    """Training samples in a `Space`, class after class, and each class's mean."""
+    """Training samples in a `Space`, coarsened and class after class, and the classes' centres."""
 
     points: np.ndarray
     counts: np.ndarray
-    means: np.ndarray
+    centres: Centres
 
     @classmethod
     def of(
@@ -32,8 +33,9 @@ class References:
         """Keep the given `rows`, which all belong to known classes."""
         kept = points[rows[np.argsort(truth[rows], kind="stable")]]
         counts = np.bincount(truth[rows], minlength=n_classes).astype(np.int64)
-        means = [part.sum(axis=0) / max(len(part), 1) for part in np.split(kept, counts.cumsum())]
-        return cls(kept, counts, np.array(means[:-1]))
+        release(points)
+        coarse = coarsen(kept).copy()
+        return cls(coarse, counts, Centres.of(kept, counts))
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """The distances from each point to each class's nearest sample and mean, n x K x 2."""
@@ -41,22 +43,23 @@ class References:
         starts = (self.counts.cumsum() - self.counts)[present]
         points = points.astype(self.points.dtype, copy=False)
         squares = np.zeros((len(points), len(self.counts), 2))
-        for rows in row_blocks(len(points), 32 * len(self.points)):
-            to_samples = squared_distances(points[rows], self.points)
+        for rows in row_blocks(len(points), 32 * (len(self.points) + points.shape[1])):
+            to_samples = squared_distances(coarsen(points[rows]), self.points)
             squares[rows, present, 0] = np.minimum.reduceat(to_samples, starts, axis=1)
-            squares[rows, present, 1] = squared_distances(points[rows], self.means[present])
+            squares[rows, present, 1] = self.centres.squared_distances(points[rows])[:, present]
         # A fold can lack a class, which is then no nearer than any other.
         squares[:, ~present] = squares.max(axis=1, keepdims=True)
         return np.sqrt(np.maximum(squares, 0.0))
 
     def _check_state(self) -> None:
-        expect_array(self.points, "f", (None, None))
         expect_array(self.counts, "i", (None,))
-        expect_array(self.means, "f", (len(self.counts), self.points.shape[1]))
+        expect(isinstance(self.centres, Centres), "the classes' centres")
+        means = expect_array(self.centres.means, "f", (len(self.counts), None))
+        expect_array(self.points, "f", (None, coarse_width(means.shape[1])))
         counts = self.counts.tolist()
         expect(min(counts, default=0) > 0, "a reference sample for every class")
         expect(sum(counts) == len(self.points), "as many reference samples as their counts say")
-        expect((np.abs(self.points) <= 2 * FARTHEST).all(), "reference samples within range")
+        expect((np.abs(self.points) <= 100 * FARTHEST).all(), "reference samples within range")
 
 
 def measure_out_of_fold(
@@ -68,12 +71,14 @@ def measure_out_of_fold(
     """Choose the references. Return them, and each row's distances to those outside its fold."""
     n_classes = int(truth.max()) + 1
     kept = sample_per_class(
-        truth, min(MAX_REFERENCES, MAX_REFERENCE_VALUES // points.shape[1]), rng
+        truth, min(MAX_REFERENCES, MAX_REFERENCE_VALUES // coarse_width(points.shape[1])), rng
     )
     distances = np.empty((len(points), n_classes, 2))
     for train, test in folds:
         outside = References.of(points, truth, np.intersect1d(train, kept), n_classes)
         if not len(outside.points):
             raise ValueError("One fold holds every sample of a known class. Use more groups.")
-        distances[test] = outside.distances(points[test])
+        for part in row_blocks(len(test), points[0].nbytes):
+            distances[test[part]] = outside.distances(points[test[part]])
+            release(points)
     return References.of(points, truth, kept, n_classes), distances

@@ -21,6 +21,8 @@ MAX_ROUNDS = 5
 # The candidates' weights for (score, lead, nearness, centrality). The first of each list stands
 # unless another does clearly better.
 MIXES = np.array([[3, 0, 2, 1], [1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 5, 0]], float)
+# Wide samples are all about equally far apart, but their departures from a class are telling.
+WIDE_MIXES = np.array([[1, 0, 0, 3], [1, 0, 0, 0], [1, 0, 5, 0]], float)
 SCORE_ONLY_MIXES = np.array([[1, 0, 0, 0], [1, 1, 0, 0]], float)
 
 # How many standard errors make "clearly".

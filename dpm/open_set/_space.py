@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dpm._memory import release, row_blocks
+from dpm._memory import allocate, release, row_blocks
 from dpm._state import expect, expect_array
 from dpm.open_set._inputs import numeric_matrix
 
-SKETCH_WIDTH = 1024
+SKETCH_WIDTH = 8192
+COARSE_WIDTH = 1024  # Wider rows count as wide.
 FARTHEST = 1e15  # Squares of coordinates stay finite in float32.
 
 _LENGTH_WEIGHT = 5.0
@@ -23,9 +24,9 @@ _FAR = 100.0
 class Space:
     """Centred and scaled coordinates, few enough to keep with the model.
 
-    Wide rows are first folded into `SKETCH_WIDTH` sums with random `signs`. Such a count sketch
-    keeps squared distances on average, and costs one byte a column where a projection matrix
-    would be larger than the rest of the model.
+    Wide rows are first folded into at most `SKETCH_WIDTH` sums with random `signs`. Such a count
+    sketch keeps squared distances on average, and costs one byte a column where a projection
+    matrix would be larger than the rest of the model.
 
     If the training rows all have one `length`, a last coordinate magnifies any departure from it.
     Otherwise a short vector would be nearer to them than they are to each other. Likewise a wide
@@ -44,16 +45,20 @@ class Space:
     ) -> tuple[Space, np.ndarray]:
         """Learn units from the `tuning` rows. Return the space, and all of `X` in it."""
         signs = None
-        if X.shape[1] > SKETCH_WIDTH:
+        if X.shape[1] > COARSE_WIDTH:
             signs = rng.choice(np.array([-1, 1], dtype=np.int8), X.shape[1])
         narrow, lengths = _narrow(X, signs)
-        sample = np.ma.masked_invalid(narrow[tuning].astype(np.float64))
-        units, length = _column_units(sample, truth[tuning]), _common_length(lengths[tuning])
+        sample, length = narrow[tuning], _common_length(lengths[tuning])
+        # The columns of a sketch or of a normalised embedding already share a unit.
+        measured = np.ma.masked_invalid(sample[:, :COARSE_WIDTH].astype(np.float64))
+        units = _column_units(measured, truth[tuning])
         if signs is not None or length is not None:
-            # The columns of a sketch or of a normalised embedding already share a unit.
-            units = np.full_like(units, units.min())
-        zero_is_far = signs is not None and bool(lengths.all())
-        space = cls(signs, sample.mean(axis=0).filled(0.0), units, length, zero_is_far)
+            units = np.full(narrow.shape[1], units.min())
+        if signs is None:
+            centre = measured.mean(axis=0).filled(0.0)
+        else:
+            centre = sample.mean(axis=0, dtype=np.float64)
+        space = cls(signs, centre, units, length, signs is not None and bool(lengths.all()))
         return space, space._standardise(narrow, lengths)
 
     def place(self, X: Any) -> np.ndarray:
@@ -74,7 +79,7 @@ class Space:
         return len(self.centre) + (self.length is not None)
 
     def _standardise(self, narrow: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        points = np.empty((len(narrow), self.n_coordinates), dtype=narrow.dtype)
+        points = allocate((len(narrow), self.n_coordinates), narrow.dtype)
         for rows in row_blocks(len(narrow), 32 * self.n_coordinates):
             with np.errstate(over="ignore"):
                 block = (narrow[rows] - self.centre) / self.scale
@@ -83,18 +88,36 @@ class Space:
                     block = np.column_stack([block, departure])
             # A missing value counts as a typical one.
             points[rows] = np.where(np.isnan(block), 0.0, block.clip(-FARTHEST, FARTHEST))
+            release(narrow)
+            release(points)
         if self.zero_is_far:
             points[lengths == 0] = _FAR
         return points
 
     def _check_state(self) -> None:
-        expect_array(self.centre, "f", (None if self.signs is None else SKETCH_WIDTH,))
+        width = None
+        if self.signs is not None:
+            width = _sketch_width(len(expect_array(self.signs, "i", (None,))))
+        expect_array(self.centre, "f", (width,))
         expect_array(self.scale, "f", self.centre.shape)
         expect(len(self.scale) and (self.scale > 0).all(), "positive units of distance")
         expect(self.length is None or isinstance(self.length, float), "a length")
         expect(isinstance(self.zero_is_far, bool), "True or False for zero_is_far")
-        if self.signs is not None:
-            expect_array(self.signs, "i", (None,))
+
+
+def coarse_width(width: int) -> int:
+    """The number of columns that `coarsen` leaves."""
+    return width if width < COARSE_WIDTH else COARSE_WIDTH + width % COARSE_WIDTH
+
+
+def coarsen(points: np.ndarray) -> np.ndarray:
+    """Fold a sketch further, for points of which many are kept. A coordinate of length stays."""
+    whole = points.shape[1] - points.shape[1] % COARSE_WIDTH
+    if whole <= COARSE_WIDTH:
+        return points
+    sketch = points[:, :whole]
+    folded = sketch.reshape(len(points), whole // COARSE_WIDTH, COARSE_WIDTH).sum(axis=1)
+    return np.hstack([_stretched(folded, _lengths(sketch)), points[:, whole:]])
 
 
 def class_spread(points: np.ndarray, truth: np.ndarray) -> float:
@@ -132,41 +155,52 @@ def _common_length(lengths: np.ndarray) -> float | None:
     return usual if np.mean(np.abs(lengths - usual) <= 1e-4 * usual) >= 0.8 else None
 
 
+def _sketch_width(n_features: int) -> int:
+    return min(SKETCH_WIDTH, n_features + -n_features % COARSE_WIDTH)
+
+
 def _narrow(X: Any, signs: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """`X` as a dense matrix, folded if there are `signs`, and the lengths of its rows."""
-    n_rows, width = X.shape
+    n_rows, n_features = X.shape
     dtype: Any = np.float32 if X.dtype == np.float32 else np.float64
     if signs is None:
         dense = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=dtype)
         return dense, _lengths(dense)
-    factors = signs.astype(dtype)
+
+    width, factors = _sketch_width(n_features), signs.astype(dtype)
+    sketch, lengths = allocate((n_rows, width), dtype), np.empty(n_rows)
+    fold, row_bytes = _fold_dense, 16 * n_features  # Wide input is never copied whole.
     if sparse.issparse(X):
-        X, columns = X.astype(dtype), np.arange(width)
-        fold = sparse.csr_array((factors, (columns, columns % SKETCH_WIDTH)), (width, SKETCH_WIDTH))
-        return _stretched((X @ fold).toarray(), np.sqrt(np.ravel(X.multiply(X).sum(axis=1))))
-
-    sketch, lengths = np.empty((n_rows, SKETCH_WIDTH), dtype=dtype), np.empty(n_rows)
-    whole = width - width % SKETCH_WIDTH
-    for rows in row_blocks(n_rows, 16 * width):  # Wide input is never copied whole.
-        block = np.asarray(X[rows], dtype=dtype)
-        if not np.isfinite(block.sum()):
-            block = np.nan_to_num(block, posinf=FARTHEST, neginf=-FARTHEST)
-        sketch[rows] = np.einsum(
-            "nij,ij->nj",
-            block[:, :whole].reshape(len(block), -1, SKETCH_WIDTH),
-            factors[:whole].reshape(-1, SKETCH_WIDTH),
-        )
-        sketch[rows, : width - whole] += block[:, whole:] * factors[whole:]
-        lengths[rows] = _lengths(block)
-        release(X)
-    return _stretched(sketch, lengths)
+        X, fold, row_bytes = sparse.csr_array(X), _fold_sparse, 16 * width
+    for rows in row_blocks(n_rows, row_bytes):
+        folded, lengths[rows] = fold(X[rows].astype(dtype, copy=False), factors, width)
+        sketch[rows] = _stretched(folded, lengths[rows])
+        release(sketch)
+        if fold is _fold_dense:
+            release(X)
+    return sketch, lengths
 
 
-def _stretched(sketch: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fold_dense(X: np.ndarray, signs: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    block = X if np.isfinite(X.sum()) else np.nan_to_num(X, posinf=FARTHEST, neginf=-FARTHEST)
+    whole = len(signs) - len(signs) % width
+    layers = block[:, :whole].reshape(len(X), whole // width, width)
+    folded = np.einsum("nij,ij->nj", layers, signs[:whole].reshape(-1, width))
+    folded[:, : len(signs) - whole] += block[:, whole:] * signs[whole:]
+    return folded, _lengths(block)
+
+
+def _fold_sparse(X: Any, signs: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    entries = X.data * signs[X.indices], X.indices % width, X.indptr
+    folded = sparse.csr_array(entries, (X.shape[0], width)).toarray()  # This sums what collides.
+    return folded, np.sqrt(X.multiply(X).sum(axis=1))
+
+
+def _stretched(sketch: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Give each sketch its row's length. Its own error would shift all of its distances at once."""
     folded = _lengths(sketch)
     sketch *= np.divide(lengths, folded, out=np.ones(len(folded)), where=folded > 0)[:, None]
-    return sketch, lengths
+    return sketch
 
 
 def _lengths(rows: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def train(
         spread = class_spread(points[tuning], truth[tuning])
 
     can_rehearse = options.auto and n_classes >= rehearsals.MIN_CLASSES
-    mixes = rehearsals.SCORE_ONLY_MIXES if points is None else rehearsals.MIXES
+    mixes = _candidate_mixes(space)
     mix, rehearsal = mixes[0], None
     if is_frozen(estimator):
         evidence = Evidence(respond(estimator, method, data.X, data.labels), distances)
@@ -92,6 +92,12 @@ def train(
         estimator, scores = learner.train(variant)
         evidence = Evidence.of(scores, n_classes)._replace(distances=distances)
     return Trained(estimator, method, space, references, spread, evidence, mix, rehearsal)
+
+
+def _candidate_mixes(space: Space | None) -> np.ndarray:
+    if space is None:
+        return rehearsals.SCORE_ONLY_MIXES
+    return rehearsals.MIXES if space.signs is None else rehearsals.WIDE_MIXES
 
 
 def _learner(

@@ -19,6 +19,7 @@ KINDS = {
     "calibration": "dpm.open_set._threshold.Calibration",
     "distance-space": "dpm.open_set._space.Space",
     "references": "dpm.open_set._neighbours.References",
+    "centres": "dpm.open_set._centres.Centres",
     "kernel-svc": "dpm.svm.KernelSVC",
     "rare-image-classifier": "dpm.rare_image_classifier.RareImageClassifier",
     "rare-class-ensemble": "dpm.rare_class.RareClassEnsemble",

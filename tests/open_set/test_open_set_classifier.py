@@ -245,8 +245,8 @@ def test_wide_mapped_vectors_are_not_copied_and_give_one_gram_matrix(tmp_path, m
     for module in "dpm.open_set._learners", "dpm.svm._classifier":
         monkeypatch.setattr(f"{module}.training_kernel", lambda *a: calls.append(1) or original(*a))
     rng, y = np.random.default_rng(0), np.arange(160) % 4
-    X = np.memmap(tmp_path / "vectors", np.float32, "w+", shape=(160, 50_001))
-    X[:] = (rng.normal(size=X.shape) + rng.normal(size=(4, X.shape[1]))[y]) / 316
+    X = np.memmap(tmp_path / "vectors", np.float32, "w+", shape=(160, 150_001))
+    X[:] = (rng.normal(size=X.shape) + rng.normal(size=(4, X.shape[1]))[y]) / 548
     tracemalloc.start()
     model = fit(KernelSVC(kernel="linear"), X, y)
     labels, peak = model.predict(X), tracemalloc.get_traced_memory()[1]

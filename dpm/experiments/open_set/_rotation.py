@@ -26,7 +26,7 @@ Matrix = NDArray[Any]
 
 # Below this share of a vector's squared length, what remains is float32 rounding.
 _RANK_TOLERANCE = 1e-6
-_SPREAD_WIDTH = 4096
+_SPREAD_WIDTH = 32768
 
 
 def inner_products(column_blocks: Iterable[Matrix], n_rows: int, n_train: int) -> dict[str, Matrix]:
@@ -65,6 +65,7 @@ class OnWideVectors(BaseEstimator):
 
     The default rule measures distances exactly in narrow rows, but in a sketch of wide ones. On the
     short coordinates it would be spared the sketch's noise, which users of Fisher vectors are not.
+    `X` must come from `coordinates`.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -84,7 +85,11 @@ class OnWideVectors(BaseEstimator):
         return self.model_.predict(self._spread(X))
 
     def _spread(self, X: Matrix) -> Matrix:
-        width = max(_SPREAD_WIDTH, X.shape[1])
-        spread = np.zeros((len(X), width), dtype=X.dtype)
-        spread[:, np.random.default_rng(0).permutation(width)[: X.shape[1]]] = X
+        n_within = X.shape[1] - 1
+        spread = np.empty((len(X), max(_SPREAD_WIDTH, 2 * n_within)), dtype=X.dtype)
+        columns = np.random.default_rng(0).permutation(spread.shape[1])
+        # What lies outside the training vectors' span points another way for each test vector.
+        spread[:] = np.random.default_rng(1).integers(0, 2, spread.shape, dtype=np.int8) * 2 - 1
+        spread *= X[:, n_within:] / np.sqrt(spread.shape[1] - n_within).astype(X.dtype)
+        spread[:, columns[:n_within]] = X[:, :n_within]
         return dct(spread, norm="ortho", overwrite_x=True)

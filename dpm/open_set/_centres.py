@@ -1,0 +1,99 @@
+"""Distances to the classes' means that forgive the ways in which members of a class differ.
+
+With Σ = Σ_i σ_i v_i v_iᵀ the covariance within classes and λ a ridge, the Mahalanobis distance is
+
+    λ eᵀ(Σ + λI)⁻¹e = ‖e‖² − Σ_i σ_i / (σ_i + λ) (v_i·e)²,      e = x − mean.
+
+Only the leading axes v_i are kept, so the cost is linear in the width of the samples.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpm._memory import row_blocks
+from dpm._parallel import single_threaded_blas
+from dpm._state import expect, expect_array
+from dpm.kernels import linear_kernel, squared_distances
+from dpm.open_set._space import FARTHEST
+from dpm.svm._rows import evenly_spaced
+
+MAX_AXES = 128
+_RIDGE = 0.3  # Times the mean variance in the directions that the samples span.
+_ROUNDING = 1e-10  # A squared length below this share of the largest stands for none.
+
+
+@dataclass(eq=False)
+class Centres:
+    """The `means`, the `axes` √(σ_i / (σ_i + λ)) v_i, and the means' coordinates along those."""
+
+    means: np.ndarray
+    axes: np.ndarray
+    means_on_axes: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, counts: np.ndarray) -> Centres:
+        """From `points` that come class after class, and which this overwrites."""
+        classes = np.split(points, counts.cumsum()[:-1])
+        means = np.array([part.sum(axis=0) / max(len(part), 1) for part in classes])
+        for part, mean in zip(classes, means, strict=True):
+            part -= mean
+        axes = _forgiven_axes(points, len(points) - int(np.count_nonzero(counts)))
+        return cls(means, axes, linear_kernel(means, axes))
+
+    def squared_distances(self, points: np.ndarray) -> np.ndarray:
+        """From each point to each mean, n x K."""
+        forgiven = squared_distances(linear_kernel(points, self.axes), self.means_on_axes)
+        return squared_distances(points, self.means) - forgiven
+
+    def _check_state(self) -> None:
+        n_classes, width = expect_array(self.means, "f", (None, None)).shape
+        expect(len(expect_array(self.axes, "f", (None, width))) > 0, "at least one axis")
+        expect_array(self.means_on_axes, "f", (n_classes, len(self.axes)))
+        expect((np.abs(self.axes) <= 2).all(), "axes of at most unit length")
+        for means in self.means, self.means_on_axes / np.sqrt(4 * width):
+            expect((np.abs(means) <= 2 * FARTHEST).all(), "class means within range")
+
+
+def _forgiven_axes(residuals: np.ndarray, degrees_of_freedom: int) -> np.ndarray:
+    width = residuals.shape[1]
+    if not residuals.any():
+        return np.zeros((1, width), residuals.dtype)
+    residuals /= max(residuals.max(), -residuals.min())  # Their fourth powers must stay finite.
+    basis = _leading_subspace(residuals)
+    variances, turn = _principal_rows(linear_kernel(basis, residuals))
+    total = np.einsum("ij,ij->", residuals, residuals, dtype=np.float64)
+    ridge = _RIDGE * total / min(degrees_of_freedom, width)
+    return _combine(np.sqrt(variances / (variances + ridge))[:, None] * turn, basis)
+
+
+def _leading_subspace(rows: np.ndarray) -> np.ndarray:
+    """An orthonormal basis in which the rows vary most, by one step of power iteration.
+
+    More steps would cost as much again, and told known from unknown no better.
+    ."""
+    if rows.shape[1] <= MAX_AXES:
+        return np.eye(rows.shape[1], dtype=rows.dtype)
+    varying = np.flatnonzero(rows.any(axis=1))
+    basis = rows[varying[evenly_spaced(len(varying), MAX_AXES)]]
+    if len(varying) > MAX_AXES:
+        basis = _combine(linear_kernel(basis, rows), rows)
+    squares, turn = _principal_rows(basis)
+    return _combine(turn / np.sqrt(squares)[:, None], basis)
+
+
+def _principal_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The squared lengths of orthogonal combinations of the rows, and their weights."""
+    with single_threaded_blas:  # Threads would change its rounding.
+        squares, weights = np.linalg.eigh(linear_kernel(rows.astype(np.float64)))
+    kept = squares > _ROUNDING * squares[-1]
+    return squares[kept], weights.T[kept]
+
+
+def _combine(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``weights @ rows``, with the same rounding for any number of threads."""
+    weights = weights.astype(rows.dtype)
+    stretches = row_blocks(rows.shape[1], len(rows) * rows.itemsize)  # Each is copied.
+    return np.hstack([linear_kernel(weights, rows[:, part].T) for part in stretches])

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist, pdist
+from sklearn.metrics import roc_auc_score
+
+from dpm import KernelSVC, OpenSetClassifier
+from dpm.kernels._runtime import thread_limit
+from dpm.open_set._centres import MAX_AXES, Centres
+from dpm.open_set._space import Space, coarsen
+
+
+def shrunk_mahalanobis(train, y, points):
+    means = np.array([train[y == k].mean(axis=0) for k in np.unique(y)])
+    scatter = (train - means[y]).T @ (train - means[y])
+    ridge = 0.3 * np.trace(scatter) / min(len(train) - len(means), len(scatter))
+    metric = ridge * np.linalg.inv(scatter + ridge * np.eye(len(scatter)))
+    return cdist(points, means, "mahalanobis", VI=metric) ** 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n_rows", "width", "rank"), [(90, 7, 7), (60, 300, 300), (600, 200, 20)])
+def test_centres_give_the_shrunk_mahalanobis_distance(dtype, n_rows, width, rank):
+    rng, y = np.random.default_rng(0), np.repeat(range(3), n_rows // 3)
+    train = rng.normal(size=(n_rows, rank)) @ rng.normal(size=(rank, width)) + y[:, None]
+    points = np.vstack([train[::9], rng.normal(size=(5, width))])
+    got = Centres.of(train.astype(dtype), np.bincount(y)).squared_distances(points.astype(dtype))
+    np.testing.assert_allclose(got, shrunk_mahalanobis(train, y, points), rtol=1e-2)
+
+
+def test_axes_are_capped_and_the_same_on_any_threads():
+    rows, counts = np.random.default_rng(0).normal(size=(400, 700)), np.array([150, 0, 250])
+    axes = []
+    for threads in 1, 3:
+        with thread_limit(threads):
+            axes.append(Centres.of(rows.astype(np.float32), counts).axes)
+    assert len(axes[0]) == MAX_AXES
+    np.testing.assert_array_equal(*axes)
+
+
+def test_classes_that_do_not_vary_leave_plain_distances():
+    centres = Centres.of(np.repeat(np.eye(2), 3, axis=0), np.array([3, 3]))
+    np.testing.assert_allclose(centres.squared_distances(np.array([[1.0, 2.0]])), [[4, 2]])
+
+
+@pytest.mark.parametrize("width", [1025, 8192, 20_001])
+def test_sketches_keep_distances_for_dense_and_sparse_rows(width):
+    X = sparse.random_array((30, width), density=0.3, random_state=0)
+    truth, tuning = np.arange(30) % 2, np.ones(30, dtype=bool)
+    space, points = Space.learn(X.toarray(), truth, tuning, np.random.RandomState(0))
+    np.testing.assert_allclose(space.place(X), points, atol=1e-9)
+    for sketch, error in (points, 0.05), (coarsen(points), 0.12):
+        np.testing.assert_allclose(pdist(sketch) * space.scale[0], pdist(X.toarray()), rtol=error)
+
+
+def test_wide_strangers_are_told_by_varying_in_ways_that_no_class_does():
+    rng, width = np.random.default_rng(0), 3000
+    means, usual, strange = (rng.normal(size=(n, width)) for n in (2, 10, 10))
+
+    def draw(ways):
+        y = np.arange(120) % 2
+        return means[y] + rng.normal(size=(120, 10)) @ ways + rng.normal(size=(120, width)), y
+
+    model = OpenSetClassifier(KernelSVC(kernel="linear"), random_state=0).fit(*draw(usual))
+    # The strangers lie nearer to the means than known samples do.
+    scores = model.score_samples(np.vstack([draw(usual)[0], draw(strange / 2)[0]]))
+    assert roc_auc_score(np.arange(240) < 120, scores) > 0.95
