@@ -10,10 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from dpm._memory import collect_rows
-from dpm._parallel import run_tasks
+from dpm._parallel import run_tasks, single_threaded_blas
 from dpm._state import expect, expect_array
 from dpm.features._gmm import DiagonalGMM
 from dpm.features._local import LocalFeatures, cell_of
@@ -218,7 +217,7 @@ def _principal_axes(X: np.ndarray, count: int | None) -> np.ndarray | None:
     if count > X.shape[1]:
         raise ValueError(f"pca_components={count} exceeds the descriptors' {X.shape[1]} numbers")
     scatter = linear_kernel((X - X.mean(axis=0, dtype=np.float64).astype(np.float32)).T)
-    with threadpool_limits(1):  # LAPACK's rounding depends on its thread count.
+    with single_threaded_blas:  # LAPACK's rounding depends on its thread count.
         axes = np.linalg.eigh(scatter.astype(np.float64))[1].T[::-1][:count]
     largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)
     return np.ascontiguousarray(axes * np.sign(largest), dtype=np.float32)

@@ -73,7 +73,7 @@ def _leading_subspace(rows: np.ndarray) -> np.ndarray:
     """An orthonormal basis in which the rows vary most, by one step of power iteration.
 
     More steps would cost as much again, and told known from unknown no better.
-    ."""
+    """
     if rows.shape[1] <= MAX_AXES:
         return np.eye(rows.shape[1], dtype=rows.dtype)
     varying = np.flatnonzero(rows.any(axis=1))
