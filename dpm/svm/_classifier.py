@@ -41,7 +41,7 @@ class KernelSVC(MachinesMixin, ClassifierMixin, BaseEstimator):
     gamma : float, "median" or "local", default "median"
         γ in exp(−γ ‖x − y‖²). "median" is 1 / the median squared distance between distinct
         training samples, of which at most 1,000 are compared. "local" takes the third
-        percentile among 500 instead: a narrower kernel, the more so on data of few dimensions.
+        percentile among 300 instead: a narrower kernel, the more so on data of few dimensions.
     class_weight : dict or "balanced", optional
         A factor on `C` for the samples of each class.
     cv : int, splitter or list of (train, test), default 5
