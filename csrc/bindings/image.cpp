@@ -42,9 +42,10 @@ py::tuple describe_densely(const Array<std::uint8_t>& image, Index step,
   const DenseSiftProblem problem{as_grey(image), step, sizes, size_count, min_contrast, root};
 
   const Index capacity = dispatch([&](auto isa) { return dense_sift_capacity<isa>(problem); });
-  Array<float> descriptors({capacity, kSiftSize}), centres({capacity, Index{2}});
-  float *const descriptor_data = descriptors.mutable_data(), *const centre_data =
-                                                                 centres.mutable_data();
+  Array<float> descriptors = matrix_on_cache_line<float>(capacity, kSiftSize);
+  Array<float> centres({capacity, Index{2}});
+  float* const descriptor_data = descriptors.mutable_data();
+  float* const centre_data = centres.mutable_data();
   const Index count = run_kernel(
       [&](auto isa) { return dense_sift<isa>(problem, descriptor_data, centre_data, threads); });
   return py::make_tuple(first_rows(descriptors, count), first_rows(centres, count));

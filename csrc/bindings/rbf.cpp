@@ -13,7 +13,7 @@ Array<T> pairwise_matrix(const Array<T>& x_array, const Array<T>& y_array, Pairw
           "X has " + std::to_string(x.columns) + " columns but Y has " + std::to_string(y.columns));
   require(x.columns > 0, "X has no columns");
   require(gamma >= 0, "gamma must not be negative");
-  Array<T> out({x.rows, y.rows});
+  Array<T> out = matrix_on_cache_line<T>(x.rows, y.rows);
   const PairwiseProblem<T> problem{x, y, measure, gamma, out.mutable_data()};
   run_kernel([&](auto isa) { pairwise<isa>(problem, threads); });
   return out;

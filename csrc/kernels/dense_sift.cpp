@@ -15,6 +15,7 @@ namespace dpm {
 namespace {
 
 constexpr double kBinSizePerSigma = 6;
+constexpr Index kNeighbours = 16;  // Described together: few enough to stay in the L1 cache.
 
 Index greatest_common_divisor(Index a, Index b) {
   return b ? greatest_common_divisor(b, a % b) : a;
@@ -144,18 +145,20 @@ void find_window_weights(Index bin, float* weights) {
   for (Index cell = 0; cell < kCells; ++cell) weights[cell] /= total;
 }
 
-// The raw descriptors of one row of the grid.
-void copy_cells(const Cells& cells, const Grid& grid, const float* weights, Index row, float* out) {
+// The raw descriptors of `count` neighbours in one row of the grid, from column `first` on.
+void copy_cells(const Cells& cells, const Grid& grid, const float* weights, Index row, Index first,
+                Index count, float* out) {
   const Index step = grid.step / grid.pitch, bin = grid.bin / grid.pitch;
   for (Index j = 0; j < kCells; ++j) {
-    for (Index i = 0; i < kCells; ++i) {
-      const float weight = weights[j] * weights[i];
-      const float* from = cells.at(row * step + j * bin, i * bin);
-      float* to = out + (j * kCells + i) * kDirections;
-      for (Index column = 0; column < grid.columns; ++column) {
+    const float* from = cells.at(row * step + j * bin, first * step);
+    float* to = out + j * kCells * kDirections;
+    float factors[kCells];
+    for (Index i = 0; i < kCells; ++i) factors[i] = weights[j] * weights[i];
+    for (Index n = 0; n < count; ++n, from += step * kDirections, to += kDescriptorSize) {
+      for (Index i = 0; i < kCells; ++i) {
         for (Index k = 0; k < kDirections; k += kPartWidth) {
-          store_part(to + column * kDescriptorSize + k,
-                     weight * load_part(from + column * step * kDirections + k));
+          store_part(to + i * kDirections + k,
+                     factors[i] * load_part(from + i * bin * kDirections + k));
         }
       }
     }
@@ -171,19 +174,25 @@ Index describe_grid(const DenseSiftProblem& problem, const Plane& image, const G
   float weights[kCells];
   find_window_weights(grid.bin, weights);
 
-  const Buffer<float> raw_row(grid.columns * kDescriptorSize);
+  alignas(64) float raw[kNeighbours][kDescriptorSize];
   const float half_side = 0.5f * (kCells - 1) * grid.bin;
   Index count = 0;
   for (Index row = 0; row < grid.rows; ++row) {
     check_interrupt();
-    copy_cells(cells, grid, weights, row, raw_row.data());
-    for (Index column = 0; column < grid.columns; ++column) {
-      const float* raw = &raw_row[column * kDescriptorSize];
-      if (descriptor_sum(raw) <= problem.min_contrast) continue;
-      normalise(raw, problem.root, descriptors + count * kDescriptorSize);
-      centres[2 * count] = column * grid.step + half_side;
-      centres[2 * count + 1] = row * grid.step + half_side;
-      ++count;
+    for (Index first = 0; first < grid.columns; first += kNeighbours) {
+      const Index neighbours = min(kNeighbours, grid.columns - first);
+      copy_cells(cells, grid, weights, row, first, neighbours, raw[0]);
+      for (Index n = 0; n < neighbours; ++n) {
+        if (descriptor_sum(raw[n]) <= problem.min_contrast) continue;
+        // The results outgrow the cache, so each store would otherwise wait for its line.
+        for (Index i = 0; i < kDescriptorSize; i += 16) {
+          __builtin_prefetch(descriptors + (count + 8) * kDescriptorSize + i, 1);
+        }
+        normalise(raw[n], problem.root, descriptors + count * kDescriptorSize);
+        centres[2 * count] = (first + n) * grid.step + half_side;
+        centres[2 * count + 1] = row * grid.step + half_side;
+        ++count;
+      }
     }
   }
   return count;
@@ -209,15 +218,20 @@ template <>
 Index dense_sift<kIsa>(const DenseSiftProblem& problem, float* descriptors, float* centres,
                        int threads) {
   const OwnedPlane image(problem.image);
-  const Buffer<Index> counts(problem.bin_size_count);
-  parallel_for(problem.bin_size_count, threads, [&](Index s, int) {
-    const Index start = capacity_before(problem, s);
-    counts[s] = describe_grid(problem, image, Grid(problem, s),
-                              descriptors + start * kDescriptorSize, centres + 2 * start);
-  });
-
-  // Closes the gaps that faint patches left.
+  const auto describe = [&](Index s, Index start) {
+    return describe_grid(problem, image, Grid(problem, s), descriptors + start * kDescriptorSize,
+                         centres + 2 * start);
+  };
   Index total = 0;
+  if (threads == 1) {
+    for (Index s = 0; s < problem.bin_size_count; ++s) total += describe(s, total);
+    return total;
+  }
+
+  // Each size starts where it would if no patch were faint. The gaps are closed afterwards.
+  const Buffer<Index> counts(problem.bin_size_count);
+  parallel_for(problem.bin_size_count, threads,
+               [&](Index s, int) { counts[s] = describe(s, capacity_before(problem, s)); });
   for (Index s = 0; s < problem.bin_size_count; total += counts[s++]) {
     const Index start = capacity_before(problem, s);
     if (start == total) continue;

@@ -23,7 +23,7 @@ class Densities {
  public:
   explicit Densities(const Mixture<T>& mixture)
       : dimensions_(mixture.means.columns),
-        rows_(round_up(mixture.means.rows, kRows)),
+        rows_(round_up(mixture.means.rows, kTileRows)),
         powers_(mixture.variances ? 2 : 1),
         centre_(dimensions_),
         constants_(rows_),
@@ -49,17 +49,19 @@ class Densities {
         const Index length = min(kStretch, dimensions_ - start);
         stage(samples + first * dimensions_, min(kTileColumns<T>, count - first), start, length,
               panel);
-        for (Index k = 0; k < rows_; k += kRows) {
-          multiply_tile<kRows>(coefficients(start, k), panel, length * powers_,
-                               out + k * kBatch + first, kBatch, true);
+        for (Index k = 0; k < rows_; k += kTileRows) {
+          multiply_tile(coefficients(start, k), panel, length * powers_, out + k * kBatch + first,
+                        kBatch, true);
+          // The next batch arrives in the cache while this one is multiplied.
+          for (Index i = k; i < k + kTileRows; ++i) {
+            __builtin_prefetch(samples + (kBatch + first) * dimensions_ + i * 64 / sizeof(T), 0, 2);
+          }
         }
       }
     }
   }
 
  private:
-  // Where registers allow a choice, the tile's height divides the usual numbers of components.
-  static constexpr Index kRows = min<Index>(kTileRows, 8);
   // Terms are ordered in stretches of this many dimensions: first their y, then their y².
   static constexpr Index kStretch = kTileDepth<T> / 2;
 

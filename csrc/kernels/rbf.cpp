@@ -15,7 +15,8 @@ namespace {
 
 // The side of the square of results that one task computes. With its panels it fits an L2 cache.
 template <class T>
-constexpr Index kBlock = 1152 / sizeof(T);
+constexpr Index kBlock = (kIsa == Isa::avx512 ? 1536 : 1152) / sizeof(T);
+static_assert(kBlock<float> % kTileColumns<float> == 0 && kBlock<double> % kTileRows == 0);
 constexpr Index kRowsInCentre = 64;
 
 template <class T>
@@ -97,20 +98,24 @@ class Block {
   }
 
   void add_products(Index start, Index depth) {
-    for (Index j = 0; j < width_; j += kTileColumns<T>) {
-      stage(problem_.y, left_ + j, min(kTileColumns<T>, width_ - j), start, depth, y_norms_ + j);
-      transpose(staged_, kTileStride<T>, kTileColumns<T>, depth, panels_ + j * depth,
+    for (Index j = 0; j < round_up(width_, kTileColumns<T>); j += kLanes<T>) {
+      stage(problem_.y, left_ + j, min(kLanes<T>, width_ - j), start, depth, y_norms_ + j);
+      const Index within = j % kTileColumns<T>;
+      transpose(staged_, kTileStride<T>, kLanes<T>, depth, panels_ + (j - within) * depth + within,
                 kTileColumns<T>);
     }
+    const Index turns = divide_up(width_, kTileColumns<T>);
     for (Index i = 0; i < height_; i += kTileRows) {
       stage(problem_.x, top_ + i, min(kTileRows, height_ - i), start, depth, x_norms_ + i);
       for (Index j = first_column(i); j < width_; j += kTileColumns<T>) {
         multiply_tile(staged_, panels_ + j * depth, depth, values_ + i * kStride + j, kStride,
                       start > 0);
-        // Each tile fetches one row that will be staged next, so that staging finds it in cache.
+        // The tiles take turns to fetch the rows that will be staged next into the cache.
         const Index turn = j / kTileColumns<T>;
-        prefetch(problem_.x, top_ + i + kTileRows + turn, start);
-        prefetch(problem_.y, left_ + i + turn, start + kTileDepth<T>);
+        for (Index row = i + turn; row < i + kTileRows; row += turns) {
+          prefetch(problem_.x, top_ + row + kTileRows, start);
+          prefetch(problem_.y, left_ + row, start + kTileDepth<T>);
+        }
       }
     }
   }
@@ -151,7 +156,7 @@ class Block {
   T* values_;
   T x_norms_[kBlock<T>] = {}, y_norms_[kBlock<T>] = {};
   // Tiles at the edge multiply whatever rows were staged before; those results are never written.
-  alignas(64) T staged_[(kTileRows + kTileColumns<T>)*kTileStride<T>] = {};
+  alignas(64) T staged_[max(kTileRows, kLanes<T>) * kTileStride<T>] = {};
 };
 
 template <class T>

@@ -9,10 +9,11 @@
 namespace dpm {
 namespace {
 
-// Two vectors across, and as many rows as leave a few registers free.
-constexpr Index kTileRows = kIsa == Isa::avx512 ? 12 : 6;
+// As many sums as leave a few registers free. The squarer the tile, the fewer loads for each
+// product.
+constexpr Index kTileRows = 6, kTileVectors = kIsa == Isa::avx512 ? 4 : 2;
 template <class T>
-constexpr Index kTileColumns = 2 * kLanes<T>;
+constexpr Index kTileColumns = kTileVectors * kLanes<T>;
 
 // A tile takes at most this many terms at a time, so that its rows of A stay in the L1 cache.
 // Those rows lie kTileStride apart: not a power of two, or they would compete for cache sets.
@@ -24,23 +25,25 @@ constexpr Index kTileStride = kTileDepth<T> + 64 / sizeof(T);
 //     c[i][j] = (accumulate ? c[i][j] : 0) + Σ_{d < depth} a[i][d] panel[d][j]
 //
 // `panel` holds kTileColumns rows of B, transposed.
-template <Index kRows = kTileRows, class T>
+template <class T>
 inline void multiply_tile(const T* a, const T* panel, Index depth, T* c, Index c_stride,
                           bool accumulate) {
-  Vec<T> left[kRows] = {}, right[kRows] = {};
+  Vec<T> sums[kTileRows][kTileVectors] = {};
   for (Index d = 0; d < depth; ++d, panel += kTileColumns<T>) {
-    const Vec<T> b_left = load(panel), b_right = load(panel + kLanes<T>);
-#pragma GCC unroll 12
-    for (Index i = 0; i < kRows; ++i) {
+#pragma GCC unroll 6
+    for (Index i = 0; i < kTileRows; ++i) {
       const Vec<T> factor = splat(a[i * kTileStride<T> + d]);
-      left[i] += factor * b_left;
-      right[i] += factor * b_right;
+#pragma GCC unroll 4
+      for (Index v = 0; v < kTileVectors; ++v) sums[i][v] += factor * load(panel + v * kLanes<T>);
     }
   }
-#pragma GCC unroll 12
-  for (Index i = 0; i < kRows; ++i, c += c_stride) {
-    store(c, accumulate ? left[i] + load(c) : left[i]);
-    store(c + kLanes<T>, accumulate ? right[i] + load(c + kLanes<T>) : right[i]);
+#pragma GCC unroll 6
+  for (Index i = 0; i < kTileRows; ++i) {
+#pragma GCC unroll 4
+    for (Index v = 0; v < kTileVectors; ++v) {
+      T* const to = c + i * c_stride + v * kLanes<T>;
+      store(to, accumulate ? sums[i][v] + load(to) : sums[i][v]);
+    }
   }
 }
 

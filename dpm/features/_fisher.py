@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import chain
 from numbers import Integral
 from operator import add
 from typing import Any, Self
@@ -145,8 +146,9 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         width = len(self.components_)
         axes = np.pad(self.components_, ((0, self._extra_columns()), (0, 0)))
         points = linear_kernel(local.descriptors, axes)
-        if extras:
-            points[:, width:] = np.hstack(extras)
+        # Column by column, since NumPy is slow to copy many short rows.
+        for index, column in enumerate(chain.from_iterable(part.T for part in extras), width):
+            points[:, index] = column
         return points
 
     def _region_statistics(self, points: np.ndarray, positions: Any) -> list[Statistics]:

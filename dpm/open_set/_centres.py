@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpm._memory import row_blocks
 from dpm._parallel import single_threaded_blas
 from dpm._state import expect, expect_array
 from dpm.kernels import linear_kernel, squared_distances
@@ -64,7 +63,7 @@ def _forgiven_axes(residuals: np.ndarray, degrees_of_freedom: int) -> np.ndarray
     residuals /= max(residuals.max(), -residuals.min())  # Their fourth powers must stay finite.
     basis = _leading_subspace(residuals)
     variances, turn = _principal_rows(linear_kernel(basis, residuals))
-    total = np.einsum("ij,ij->", residuals, residuals, dtype=np.float64)
+    total = np.einsum("ij,ij->i", residuals, residuals).sum(dtype=np.float64)
     ridge = _RIDGE * total / min(degrees_of_freedom, width)
     return _combine(np.sqrt(variances / (variances + ridge))[:, None] * turn, basis)
 
@@ -94,6 +93,5 @@ def _principal_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _combine(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """``weights @ rows``, with the same rounding for any number of threads."""
-    weights = weights.astype(rows.dtype)
-    stretches = row_blocks(rows.shape[1], len(rows) * rows.itemsize)  # Each is copied.
-    return np.hstack([linear_kernel(weights, rows[:, part].T) for part in stretches])
+    with single_threaded_blas:
+        return weights.astype(rows.dtype) @ rows

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from dpm._folds import Fold
 from dpm._memory import release, row_blocks
+from dpm._parallel import run_tasks
 from dpm._state import expect, expect_array
 from dpm.kernels import squared_distances
 from dpm.open_set._centres import Centres
@@ -67,6 +69,7 @@ def measure_out_of_fold(
     truth: np.ndarray,
     folds: list[Fold],
     rng: np.random.RandomState,
+    n_jobs: int | None,
 ) -> tuple[References, np.ndarray]:
     """Choose the references. Return them, and each row's distances to those outside its fold."""
     n_classes = int(truth.max()) + 1
@@ -74,11 +77,28 @@ def measure_out_of_fold(
         truth, min(MAX_REFERENCES, MAX_REFERENCE_VALUES // coarse_width(points.shape[1])), rng
     )
     distances = np.empty((len(points), n_classes, 2))
-    for train, test in folds:
-        outside = References.of(points, truth, np.intersect1d(train, kept), n_classes)
-        if not len(outside.points):
-            raise ValueError("One fold holds every sample of a known class. Use more groups.")
-        for part in row_blocks(len(test), points[0].nbytes):
-            distances[test[part]] = outside.distances(points[test[part]])
-            release(points)
+    splits = [(np.intersect1d(train, kept), test) for train, test in folds]
+    if not all(len(train) for train, _ in splits):
+        raise ValueError("One fold holds every sample of a known class. Use more groups.")
+    measured = measure_splits(points, truth, splits, n_jobs)
+    for block, (_, test) in zip(measured, splits, strict=True):
+        distances[test] = block
     return References.of(points, truth, kept, n_classes), distances
+
+
+def measure_splits(
+    points: np.ndarray, truth: np.ndarray, splits: list[Fold], n_jobs: int | None
+) -> Iterator[np.ndarray]:
+    """For each split, the distances from its test rows to its training rows' classes."""
+    return run_tasks(_measure_split, splits, points, truth, n_jobs=n_jobs)
+
+
+def _measure_split(points: np.ndarray, truth: np.ndarray, split: Fold) -> np.ndarray:
+    train, test = split
+    n_classes = int(truth.max()) + 1
+    references = References.of(points, truth, train, n_classes)
+    distances = np.empty((len(test), n_classes, 2))
+    for part in row_blocks(len(test), points[0].nbytes):
+        distances[part] = references.distances(points[test[part]])
+        release(points)
+    return distances

@@ -9,7 +9,7 @@ import numpy as np
 
 from dpm._folds import Fold
 from dpm.open_set._evidence import Evidence
-from dpm.open_set._neighbours import References
+from dpm.open_set._neighbours import measure_splits
 from dpm.open_set._sampling import sample_per_class
 from dpm.open_set._score import KnownScore
 
@@ -101,14 +101,14 @@ def rehearse(
     return Rehearsal._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def distances_in_round(
-    turn: Round, points: np.ndarray | None, truth: np.ndarray
-) -> np.ndarray | None:
-    """The distances from a round's test rows to the classes that it trains on."""
+def distances_in_rounds(
+    rounds: Sequence[Round], points: np.ndarray | None, truth: np.ndarray, n_jobs: int | None
+) -> list[np.ndarray | None]:
+    """The distances from each round's test rows to the classes that it trains on."""
     if points is None:
-        return None
-    references = References.of(points, truth, turn.train, int(truth.max()) + 1)
-    return references.distances(points[turn.test])[:, turn.classes]
+        return [None] * len(rounds)
+    measured = measure_splits(points, truth, [(turn.train, turn.test) for turn in rounds], n_jobs)
+    return [block[:, turn.classes] for block, turn in zip(measured, rounds, strict=True)]
 
 
 def rehearse_by_hiding(

@@ -64,7 +64,7 @@ def train(
     has_coordinates = options.auto and not get_tags(estimator).input_tags.pairwise
     if has_coordinates and (matrix := numeric_matrix(data.X)) is not None:
         space, points = Space.learn(matrix, truth, tuning, rng)
-        references, distances = measure_out_of_fold(points, truth, data.folds, rng)
+        references, distances = measure_out_of_fold(points, truth, data.folds, rng, options.n_jobs)
         spread = class_spread(points[tuning], truth[tuning])
 
     can_rehearse = options.auto and n_classes >= rehearsals.MIN_CLASSES
@@ -82,7 +82,7 @@ def train(
         warn_of_unfolded_classes(data)
         learner, variant = _learner(estimator, method, data, options), 0
         if can_rehearse and (rounds := rehearsals.plan_rounds(truth, data.folds, rng)):
-            seen = [rehearsals.distances_in_round(turn, points, truth) for turn in rounds]
+            seen = rehearsals.distances_in_rounds(rounds, points, truth, options.n_jobs)
             tried = [
                 rehearsals.rehearse(rounds, scores, seen, truth)
                 for scores in learner.rehearse(rounds)

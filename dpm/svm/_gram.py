@@ -99,10 +99,10 @@ def gram_matrix(X: np.ndarray, gamma: float | None, budget: int | None = None) -
         return LazyGram(X, gamma)
 
     gram = allocate((len(X), len(X)), np.float32)
-    # Two stretches of X and one tile are in memory at a time. Whole blocks of the compiled
-    # kernel, 288 rows each, waste none of its work.
+    # Two stretches of X and one tile are in memory at a time. A multiple of 192 rows fills the
+    # compiled kernel's registers to the end.
     side = min(memory_budget() // (4 * X[0].nbytes), math.isqrt(memory_budget() // 16))
-    side = side // 288 * 288 or max(side, 32)
+    side = side // 192 * 192 or max(side, 32)
     tiles = list(combinations_with_replacement(_slices(len(X), side), 2))
     for rows, columns in progress(tiles, "Kernel matrix"):
         tile = _kernel_matrix(X[rows], None if rows == columns else X[columns], gamma)
