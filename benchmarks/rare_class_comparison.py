@@ -85,8 +85,9 @@ def compare(samplings, n_easy):
 def time_fits(samplings):
     """Ours, and an SVC with our C and γ on data over-sampled to our share, taking turns."""
     seconds = []
-    for X, y, splits, seed in 2 * samplings[:5]:
-        X, y = StandardScaler().fit_transform(X[splits[0][0]]), y[splits[0][0]]
+    fits = ((X[rows], y[rows], seed) for X, y, splits, seed in samplings for rows, _ in splits)
+    for X, y, seed in fits:
+        X = StandardScaler().fit_transform(X)
         start = time.perf_counter()
         ours = RareClassEnsemble(random_state=seed).fit(X, y)
         middle = time.perf_counter()

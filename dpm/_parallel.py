@@ -3,13 +3,14 @@
 import sys
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from concurrent.futures import Future
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice
-from multiprocessing.pool import ThreadPool
 from typing import Any, Literal, TypeVar
 
 from joblib import Parallel, delayed
@@ -60,9 +61,7 @@ def run_tasks(
 
 def _run_round(backend: Any, workers: int, job: Any, items: list[Any]) -> Iterator[Any]:
     if type(backend) is ThreadingBackend:
-        # The pool that joblib would use. joblib polls it every 10 ms, longer than many tasks take.
-        with ThreadPool(workers) as pool:
-            yield from pool.imap(lambda item: _Task(item)(job), items)
+        yield from _run_in_threads(workers, job, items)
         return
     return_as = "generator" if backend.supports_return_generator else "list"
     parallel = Parallel(n_jobs=workers, backend=backend, return_as=return_as)
@@ -74,6 +73,33 @@ def _run_round(backend: Any, workers: int, job: Any, items: list[Any]) -> Iterat
         with warnings.catch_warnings(action="ignore"):
             del results
         raise
+
+
+def _run_in_threads(workers: int, job: Any, items: list[Any]) -> Iterator[Any]:
+    """The ready-made pools will not do: those of joblib and multiprocessing add 3 to 10 ms to a
+    round, and after Ctrl-C an executor makes Python wait for its running tasks.
+    """
+    results: deque[Future[Any]] = deque(Future() for _ in items)
+    waiting = deque(zip(items, results, strict=True))
+
+    def run(item: Any, result: Future[Any]) -> None:
+        try:
+            result.set_result(_Task(item)(job))
+        except BaseException as error:
+            result.set_exception(error)
+
+    def work() -> None:
+        with suppress(IndexError):  # None is left.
+            while True:
+                run(*waiting.popleft())
+
+    try:
+        for _ in range(workers):
+            threading.Thread(target=work, daemon=True).start()
+        while results:
+            yield results.popleft().result()
+    finally:
+        waiting.clear()
 
 
 def _choose_workers(n_jobs: int | None, prefer: str) -> tuple[Any, int]:

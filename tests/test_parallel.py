@@ -47,6 +47,24 @@ def test_abandoned_tasks_are_dropped_quietly(recwarn):
     assert not recwarn
 
 
+def test_abandoned_tasks_that_have_not_begun_never_do():
+    begun, gate = {}, threading.Event()
+
+    def task(number):
+        begun[number] = threading.current_thread()
+        return number == 0 or gate.wait()
+
+    others = set(threading.enumerate())
+    results = run_tasks(task, range(50), n_jobs=2)
+    next(results)
+    results.close()
+    gate.set()
+    for worker in set(threading.enumerate()) - others:
+        worker.join()
+    assert set(begun) <= {0, 1, 2}
+    assert all(worker.daemon for worker in begun.values())
+
+
 def test_workers_see_scikit_learns_configuration():
     with sklearn.config_context(working_memory=77):
         seen = list(run_tasks(lambda _: sklearn.get_config()["working_memory"], [0, 1], n_jobs=2))
