@@ -17,6 +17,7 @@ COARSE_WIDTH = 1024  # Wider rows count as wide.
 FARTHEST = 1e15  # Squares of coordinates stay finite in float32.
 
 _LENGTH_WEIGHT = 5.0
+_USUAL_DEVIATIONS = 4
 _FAR = 100.0
 
 
@@ -28,6 +29,9 @@ class Space:
     sketch keeps squared distances on average, and costs one byte a column where a projection
     matrix would be larger than the rest of the model.
 
+    Wide rows are compared by direction, since their lengths would outweigh all else: those within
+    `usual_lengths` are scaled to a `length` of one, and the others as the nearer limit is.
+
     If the training rows all have one `length`, a last coordinate magnifies any departure from it.
     Otherwise a short vector would be nearer to them than they are to each other. Likewise a wide
     row of zeros, such as a blank photo's, is put far away if training had none (`zero_is_far`).
@@ -36,6 +40,7 @@ class Space:
     signs: np.ndarray | None
     centre: np.ndarray
     scale: np.ndarray
+    usual_lengths: np.ndarray | None
     length: float | None
     zero_is_far: bool
 
@@ -48,7 +53,12 @@ class Space:
         if X.shape[1] > COARSE_WIDTH:
             signs = rng.choice(np.array([-1, 1], dtype=np.int8), X.shape[1])
         narrow, lengths = _narrow(X, signs)
-        sample, length = narrow[tuning], _common_length(lengths[tuning])
+        usual, length = None, _common_length(lengths[tuning])
+        if signs is not None and length is None:
+            usual = _usual_lengths(lengths[tuning])
+            length = None if usual is None else 1.0
+        _normalise(narrow, lengths, usual)
+        sample = narrow[tuning]
         # The columns of a sketch or of a normalised embedding already share a unit.
         measured = np.ma.masked_invalid(sample[:, :COARSE_WIDTH].astype(np.float64))
         units = _column_units(measured, truth[tuning])
@@ -58,7 +68,7 @@ class Space:
             centre = measured.mean(axis=0).filled(0.0)
         else:
             centre = sample.mean(axis=0, dtype=np.float64)
-        space = cls(signs, centre, units, length, signs is not None and bool(lengths.all()))
+        space = cls(signs, centre, units, usual, length, signs is not None and bool(lengths.all()))
         return space, space._standardise(narrow, lengths)
 
     def place(self, X: Any) -> np.ndarray:
@@ -66,7 +76,9 @@ class Space:
         matrix = numeric_matrix(X)
         if matrix is None:
             raise ValueError("X must be a table of numbers, as it was when the model was fitted.")
-        return self._standardise(*_narrow(matrix, self.signs))
+        narrow, lengths = _narrow(matrix, self.signs)
+        _normalise(narrow, lengths, self.usual_lengths)
+        return self._standardise(narrow, lengths)
 
     @property
     def n_features(self) -> int:
@@ -101,6 +113,9 @@ class Space:
         expect_array(self.centre, "f", (width,))
         expect_array(self.scale, "f", self.centre.shape)
         expect(len(self.scale) and (self.scale > 0).all(), "positive units of distance")
+        if self.usual_lengths is not None:
+            expect(self.signs is not None, "usual lengths for wide rows only")
+            expect((expect_array(self.usual_lengths, "f", (2,)) > 0).all(), "positive lengths")
         expect(self.length is None or isinstance(self.length, float), "a length")
         expect(isinstance(self.zero_is_far, bool), "True or False for zero_is_far")
 
@@ -153,6 +168,26 @@ def _common_length(lengths: np.ndarray) -> float | None:
     if not (len(lengths) > 1 and 0 < usual < np.inf):
         return None
     return usual if np.mean(np.abs(lengths - usual) <= 1e-4 * usual) >= 0.8 else None
+
+
+def _usual_lengths(lengths: np.ndarray) -> np.ndarray | None:
+    """The shortest and the longest length to expect of a known row."""
+    logs = np.log(lengths[(lengths > 1 / FARTHEST) & (lengths < FARTHEST)])
+    if len(logs) < 2:
+        return None
+    return np.exp(logs.mean() + _USUAL_DEVIATIONS * logs.std() * np.array([-1, 1]))
+
+
+def _normalise(sketch: np.ndarray, lengths: np.ndarray, usual: np.ndarray | None) -> None:
+    """Divide each row and its length, in place, by the nearest usual length."""
+    if usual is None:
+        return
+    divisors = lengths.clip(*usual)
+    with np.errstate(over="ignore"):
+        lengths /= divisors
+        for rows in row_blocks(len(sketch), sketch[:1].nbytes):
+            sketch[rows] /= divisors[rows, None]
+            release(sketch)
 
 
 def _sketch_width(n_features: int) -> int:

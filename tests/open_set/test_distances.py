@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 
 from dpm import KernelSVC, OpenSetClassifier
 from dpm.kernels._runtime import thread_limit
@@ -49,8 +50,38 @@ def test_sketches_keep_distances_for_dense_and_sparse_rows(width):
     truth, tuning = np.arange(30) % 2, np.ones(30, dtype=bool)
     space, points = Space.learn(X.toarray(), truth, tuning, np.random.RandomState(0))
     np.testing.assert_allclose(space.place(X), points, atol=1e-9)
+    between_directions = pdist(normalize(X.toarray()))
     for sketch, error in (points, 0.05), (coarsen(points), 0.12):
-        np.testing.assert_allclose(pdist(sketch) * space.scale[0], pdist(X.toarray()), rtol=error)
+        np.testing.assert_allclose(pdist(sketch) * space.scale[0], between_directions, rtol=error)
+
+
+def draw_rays(rng, directions):
+    """Wide rows around the directions, whose lengths vary far more than their angles."""
+    y = np.arange(150) % len(directions)
+    rows = directions[y] + rng.normal(size=(150, directions.shape[1]))
+    return rows * rng.lognormal(sigma=0.4, size=(150, 1)), y
+
+
+@pytest.fixture(scope="module")
+def rays():
+    rng = np.random.default_rng(0)
+    directions = 0.3 * rng.normal(size=(5, 2000))
+    model = OpenSetClassifier(KernelSVC(kernel="linear"), random_state=0)
+    model.fit(*draw_rays(rng, directions[:2]))
+    return model, draw_rays(rng, directions[:2])[0], draw_rays(rng, directions[2:])[0]
+
+
+def test_short_wide_strangers_do_not_pass_for_central(rays):
+    model, known, strangers = rays
+    scores = model.score_samples(np.vstack([known, 0.6 * strangers]))
+    assert roc_auc_score(np.arange(300) < 150, scores) > 0.95
+    assert np.mean(model.predict(known) == -1) < 0.15
+
+
+@pytest.mark.parametrize("factor", [0, 0.01, 100, 1e30])
+def test_wide_rows_of_a_known_direction_but_no_usual_length_are_unknown(rays, factor):
+    model, known, _ = rays
+    assert (model.predict(factor * known) == -1).all()
 
 
 def test_wide_strangers_are_told_by_varying_in_ways_that_no_class_does():
