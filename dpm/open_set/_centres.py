@@ -16,7 +16,7 @@ import numpy as np
 from dpm._parallel import single_threaded_blas
 from dpm._state import expect, expect_array
 from dpm.kernels import linear_kernel, squared_distances
-from dpm.open_set._space import FARTHEST
+from dpm.open_set._sketch import FARTHEST
 from dpm.svm._rows import evenly_spaced
 
 MAX_AXES = 128

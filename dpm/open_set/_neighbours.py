@@ -14,7 +14,7 @@ from dpm._state import expect, expect_array
 from dpm.kernels import squared_distances
 from dpm.open_set._centres import Centres
 from dpm.open_set._sampling import sample_per_class
-from dpm.open_set._space import FARTHEST, coarse_width, coarsen
+from dpm.open_set._sketch import FARTHEST, coarse_width, coarsen
 
 MAX_REFERENCES = 10_000
 MAX_REFERENCE_VALUES = 4_000_000  # So that wide samples add at most 16 MB of float32 to a model.

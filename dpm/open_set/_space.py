@@ -6,15 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from dpm._memory import allocate, release, row_blocks
 from dpm._state import expect, expect_array
 from dpm.open_set._inputs import numeric_matrix
-
-SKETCH_WIDTH = 8192
-COARSE_WIDTH = 1024  # Wider rows count as wide.
-FARTHEST = 1e15  # Squares of coordinates stay finite in float32.
+from dpm.open_set._sketch import COARSE_WIDTH, FARTHEST, narrow_rows, sketch_width
 
 _LENGTH_WEIGHT = 5.0
 _USUAL_DEVIATIONS = 4
@@ -25,12 +21,9 @@ _FAR = 100.0
 class Space:
     """Centred and scaled coordinates, few enough to keep with the model.
 
-    Wide rows are first folded into at most `SKETCH_WIDTH` sums with random `signs`. Such a count
-    sketch keeps squared distances on average, and costs one byte a column where a projection
-    matrix would be larger than the rest of the model.
-
-    Wide rows are compared by direction, since their lengths would outweigh all else: those within
-    `usual_lengths` are scaled to a `length` of one, and the others as the nearer limit is.
+    Wide rows are first folded into a sketch with these `signs`. They are compared by direction,
+    since their lengths would outweigh all else: those within `usual_lengths` are scaled to a
+    `length` of one, and the others as the nearer limit is.
 
     If the training rows all have one `length`, a last coordinate magnifies any departure from it.
     Otherwise a short vector would be nearer to them than they are to each other. Likewise a wide
@@ -52,7 +45,7 @@ class Space:
         signs = None
         if X.shape[1] > COARSE_WIDTH:
             signs = rng.choice(np.array([-1, 1], dtype=np.int8), X.shape[1])
-        narrow, lengths = _narrow(X, signs)
+        narrow, lengths = narrow_rows(X, signs)
         usual, length = None, _common_length(lengths[tuning])
         if signs is not None and length is None:
             usual = _usual_lengths(lengths[tuning])
@@ -76,7 +69,7 @@ class Space:
         matrix = numeric_matrix(X)
         if matrix is None:
             raise ValueError("X must be a table of numbers, as it was when the model was fitted.")
-        narrow, lengths = _narrow(matrix, self.signs)
+        narrow, lengths = narrow_rows(matrix, self.signs)
         _normalise(narrow, lengths, self.usual_lengths)
         return self._standardise(narrow, lengths)
 
@@ -109,7 +102,7 @@ class Space:
     def _check_state(self) -> None:
         width = None
         if self.signs is not None:
-            width = _sketch_width(len(expect_array(self.signs, "i", (None,))))
+            width = sketch_width(len(expect_array(self.signs, "i", (None,))))
         expect_array(self.centre, "f", (width,))
         expect_array(self.scale, "f", self.centre.shape)
         expect(len(self.scale) and (self.scale > 0).all(), "positive units of distance")
@@ -118,21 +111,6 @@ class Space:
             expect((expect_array(self.usual_lengths, "f", (2,)) > 0).all(), "positive lengths")
         expect(self.length is None or isinstance(self.length, float), "a length")
         expect(isinstance(self.zero_is_far, bool), "True or False for zero_is_far")
-
-
-def coarse_width(width: int) -> int:
-    """The number of columns that `coarsen` leaves."""
-    return width if width < COARSE_WIDTH else COARSE_WIDTH + width % COARSE_WIDTH
-
-
-def coarsen(points: np.ndarray) -> np.ndarray:
-    """Fold a sketch further, for points of which many are kept. A coordinate of length stays."""
-    whole = points.shape[1] - points.shape[1] % COARSE_WIDTH
-    if whole <= COARSE_WIDTH:
-        return points
-    sketch = points[:, :whole]
-    folded = sketch.reshape(len(points), whole // COARSE_WIDTH, COARSE_WIDTH).sum(axis=1)
-    return np.hstack([_stretched(folded, _lengths(sketch)), points[:, whole:]])
 
 
 def class_spread(points: np.ndarray, truth: np.ndarray) -> float:
@@ -188,55 +166,3 @@ def _normalise(sketch: np.ndarray, lengths: np.ndarray, usual: np.ndarray | None
         for rows in row_blocks(len(sketch), sketch[:1].nbytes):
             sketch[rows] /= divisors[rows, None]
             release(sketch)
-
-
-def _sketch_width(n_features: int) -> int:
-    return min(SKETCH_WIDTH, n_features + -n_features % COARSE_WIDTH)
-
-
-def _narrow(X: Any, signs: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """`X` as a dense matrix, folded if there are `signs`, and the lengths of its rows."""
-    n_rows, n_features = X.shape
-    dtype: Any = np.float32 if X.dtype == np.float32 else np.float64
-    if signs is None:
-        dense = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=dtype)
-        return dense, _lengths(dense)
-
-    width, factors = _sketch_width(n_features), signs.astype(dtype)
-    sketch, lengths = allocate((n_rows, width), dtype), np.empty(n_rows)
-    fold, row_bytes = _fold_dense, 16 * n_features  # Wide input is never copied whole.
-    if sparse.issparse(X):
-        X, fold, row_bytes = sparse.csr_array(X), _fold_sparse, 16 * width
-    for rows in row_blocks(n_rows, row_bytes):
-        folded, lengths[rows] = fold(X[rows].astype(dtype, copy=False), factors, width)
-        sketch[rows] = _stretched(folded, lengths[rows])
-        release(sketch)
-        if fold is _fold_dense:
-            release(X)
-    return sketch, lengths
-
-
-def _fold_dense(X: np.ndarray, signs: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    block = X if np.isfinite(X.sum()) else np.nan_to_num(X, posinf=FARTHEST, neginf=-FARTHEST)
-    whole = len(signs) - len(signs) % width
-    layers = block[:, :whole].reshape(len(X), whole // width, width)
-    folded = np.einsum("nij,ij->nj", layers, signs[:whole].reshape(-1, width))
-    folded[:, : len(signs) - whole] += block[:, whole:] * signs[whole:]
-    return folded, _lengths(block)
-
-
-def _fold_sparse(X: Any, signs: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    entries = X.data * signs[X.indices], X.indices % width, X.indptr
-    folded = sparse.csr_array(entries, (X.shape[0], width)).toarray()  # This sums what collides.
-    return folded, np.sqrt(X.multiply(X).sum(axis=1))
-
-
-def _stretched(sketch: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Give each sketch its row's length. Its own error would shift all of its distances at once."""
-    folded = _lengths(sketch)
-    sketch *= np.divide(lengths, folded, out=np.ones(len(folded)), where=folded > 0)[:, None]
-    return sketch
-
-
-def _lengths(rows: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))

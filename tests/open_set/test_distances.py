@@ -8,7 +8,8 @@ from sklearn.preprocessing import normalize
 from dpm import KernelSVC, OpenSetClassifier
 from dpm.kernels._runtime import thread_limit
 from dpm.open_set._centres import MAX_AXES, Centres
-from dpm.open_set._space import Space, coarsen
+from dpm.open_set._sketch import coarsen
+from dpm.open_set._space import Space
 
 
 def shrunk_mahalanobis(train, y, points):
