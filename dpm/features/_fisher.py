@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import chain
 from numbers import Integral
 from operator import add
 from typing import Any, Self
@@ -146,9 +145,8 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         width = len(self.components_)
         axes = np.pad(self.components_, ((0, self._extra_columns()), (0, 0)))
         points = linear_kernel(local.descriptors, axes)
-        # Column by column, since NumPy is slow to copy many short rows.
-        for index, column in enumerate(chain.from_iterable(part.T for part in extras), width):
-            points[:, index] = column
+        if extras:
+            points[:, width:] = np.hstack(extras)
         return points
 
     def _region_statistics(self, points: np.ndarray, positions: Any) -> list[Statistics]:
