@@ -21,6 +21,8 @@ from dpm.features._fisher import FisherEncoder
 from dpm.features._local import LocalFeatures, describe_with_colours
 from dpm.features._presets import stages
 from dpm.features._pretrained import PretrainedEmbedding
+from dpm.features._sift import DenseSIFT
+from dpm.features._symmetries import N_SYMMETRIES, under_symmetries
 from dpm.io import ImageError, as_image
 
 _MOST_CODEBOOK_IMAGES = 500
@@ -32,7 +34,9 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
     """Turn images (paths, arrays or PIL images) into vectors, one image at a time.
 
     Descriptors are never all in memory: the codebook is fitted on a sample of them from at most
-    500 images, and each image is then described, encoded and dropped.
+    500 images, and each image is then described, encoded and dropped. A sample of `DenseSIFT`
+    descriptors is first mirrored, turned and inverted at random, so that the codebook does not
+    single out the images that it was fitted on.
 
     Parameters
     ----------
@@ -187,7 +191,10 @@ def _sample(features: Any, encoder: Any, count: int, item: tuple[int, Any, int])
         local = LocalFeatures.of(_describe(features, encoder, image))
     except ImageError as error:
         raise _numbered(error, number) from None
-    sample = local.sample(count, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    sample = local.sample(count, rng)
+    if isinstance(features, DenseSIFT):
+        sample = under_symmetries(sample, rng.integers(N_SYMMETRIES, size=len(sample.descriptors)))
     return sample if isinstance(encoder, FisherEncoder) else sample.descriptors
 
 
