@@ -22,7 +22,7 @@ MAX_ROUNDS = 5
 # unless another does clearly better.
 MIXES = np.array([[3, 0, 2, 1], [1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 5, 0]], float)
 # Wide samples are all about equally far apart, but their departures from a class are telling.
-WIDE_MIXES = np.array([[1, 0, 0, 3], [1, 0, 0, 0], [1, 0, 5, 0]], float)
+WIDE_MIXES = np.array([[3, 0, 0, 2], [1, 0, 0, 0], [1, 0, 5, 0]], float)
 SCORE_ONLY_MIXES = np.array([[1, 0, 0, 0], [1, 1, 0, 0]], float)
 
 # How many standard errors make "clearly".

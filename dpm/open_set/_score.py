@@ -13,6 +13,9 @@ from dpm.open_set._evidence import CUES, Evidence
 # below ordinary known samples, and slopes so that the score stays continuous.
 VETO_LEVEL = -6.0
 _VETO_SLOPE = 40.0
+# What each cue counts for above its median. A bland stranger is central to every class, so being
+# central must not make up for a low score.
+_CREDIT = np.array([0.1 if cue == "centrality" else 1.0 for cue in CUES])
 
 
 @dataclass(eq=False)
@@ -31,9 +34,10 @@ class KnownScore:
     @classmethod
     def balance(cls, cues: np.ndarray, mix: np.ndarray) -> KnownScore:
         """Give each cue its share in `mix`, whatever its units in these known samples' `cues`."""
-        spread = cues.std(axis=0)
+        centres = np.median(cues, axis=0)
+        spread = _credited(cues - centres).std(axis=0)
         flat = spread <= 1e-9 * np.abs(cues).max(axis=0)
-        return cls(np.median(cues, axis=0), mix / mix.sum() / np.where(flat, 1.0, spread))
+        return cls(centres, mix / mix.sum() / np.where(flat, 1.0, spread))
 
     @classmethod
     def learn(cls, known: Evidence, mix: np.ndarray, spread: float) -> KnownScore:
@@ -52,7 +56,7 @@ class KnownScore:
 
     def of_cues(self, cues: np.ndarray) -> np.ndarray:
         """The score before vetoes. Its tails are compressed, so that none can outrun a veto."""
-        return 3 * np.arcsinh(((cues - self.centres) * self.weights).sum(axis=-1) / 3)
+        return 3 * np.arcsinh((_credited(cues - self.centres) * self.weights).sum(axis=-1) / 3)
 
     def for_each_class(self, evidence: Evidence) -> np.ndarray:
         """The score that each sample would have as a member of each class, n x K."""
@@ -75,3 +79,7 @@ class KnownScore:
         expect_array(self.weights, "f", (len(CUES),))
         for unit in (self.radius, self.background_unit):
             expect(unit is None or (isinstance(unit, float) and unit > 0), "positive veto units")
+
+
+def _credited(deviations: np.ndarray) -> np.ndarray:
+    return np.minimum(deviations, _CREDIT * deviations)

@@ -8,6 +8,7 @@ from sklearn.preprocessing import normalize
 from dpm import KernelSVC, OpenSetClassifier
 from dpm.kernels._runtime import thread_limit
 from dpm.open_set._centres import MAX_AXES, Centres
+from dpm.open_set._score import KnownScore
 from dpm.open_set._sketch import coarsen
 from dpm.open_set._space import Space
 
@@ -97,3 +98,12 @@ def test_wide_strangers_are_told_by_varying_in_ways_that_no_class_does():
     # The strangers lie nearer to the means than known samples do.
     scores = model.score_samples(np.vstack([draw(usual)[0], draw(strange / 2)[0]]))
     assert roc_auc_score(np.arange(240) < 120, scores) > 0.95
+
+
+def test_being_central_does_not_make_up_for_a_low_score():
+    cues = np.random.default_rng(0).normal(size=(1000, 4))
+    score = KnownScore.balance(cues, np.array([1.0, 0, 0, 1]))
+    low, low_but_central, remote = score.of_cues(
+        np.array([[-2, 0, 0, 0], [-2, 0, 0, 3], [0, 0, 0, -2]])
+    )
+    assert remote < low < low_but_central < low / 2
