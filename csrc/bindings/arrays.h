@@ -53,10 +53,11 @@ const T* as_vector(const Array<T>& array, const std::string& name, Index size) {
 // A result that starts on a cache line. In NumPy's own, each of the widest vectors straddles two.
 template <class T>
 Array<T> matrix_on_cache_line(Index rows, Index columns) {
-  constexpr Index kLineBytes = 64, kSlack = kLineBytes / sizeof(T);
+  constexpr Index kSlack = kPerCacheLine<T>;
   if (columns == 0 || columns % kSlack != 0) return Array<T>({rows, columns});
   Array<T> memory({rows + 1, columns});
-  const Index excess = reinterpret_cast<std::uintptr_t>(memory.data()) % kLineBytes / sizeof(T);
+  const Index excess =
+      reinterpret_cast<std::uintptr_t>(memory.data()) % kCacheLineBytes / sizeof(T);
   return Array<T>({rows, columns}, memory.data() + kSlack - excess, memory);
 }
 

@@ -10,7 +10,7 @@
 namespace dpm {
 namespace {
 
-constexpr Index kLine = 64 / sizeof(double);
+constexpr Index kLine = kPerCacheLine<double>;
 
 // A block of rows, stored column by column so that each class reads and writes in sequence.
 struct Block {
@@ -61,8 +61,8 @@ void cdf_log_probabilities<kIsa>(const CdfTables& tables, Matrix<const double> s
 
   const Lookup lookup(tables, scores.rows);
   for_each_block(scores, threads, [&](const Block& block) {
-    alignas(64) double log_unknown[kRowsPerTask] = {};
-    alignas(64) std::int32_t a[kRowsPerTask], b[kRowsPerTask];
+    alignas(kCacheLineBytes) double log_unknown[kRowsPerTask] = {};
+    alignas(kCacheLineBytes) std::int32_t a[kRowsPerTask], b[kRowsPerTask];
     for (Index k = 0; k < classes; ++k) {
       double* __restrict column = block.column(k);
       const double log_p = log_of[lookup.positives(k) + 2], log_n = log_of[lookup.negatives(k) + 2];
@@ -94,7 +94,7 @@ void cdf_decide<kIsa>(const CdfTables& tables, Matrix<const double> scores, Rule
   const Lookup lookup(tables, scores.rows);
   for_each_block(scores, threads, [&](const Block& block) {
     double largest[kRowsPerTask] = {};
-    alignas(64) std::int32_t a[kRowsPerTask], b[kRowsPerTask];
+    alignas(kCacheLineBytes) std::int32_t a[kRowsPerTask], b[kRowsPerTask];
     bool* decisions = rejected + block.first_row;
     for (Index i = 0; i < block.rows; ++i) decisions[i] = true;
     for (Index k = 0; k < scores.columns; ++k) {

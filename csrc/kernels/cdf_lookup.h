@@ -44,7 +44,7 @@ Index bisect(const double* values, Index low, Index high, Test is_before) {
 // In order, the lines arrive several times faster than they would at the searches' bidding.
 template <class T>
 void prefetch(const T* values, Index count) {
-  for (Index i = 0; i < count; i += 64 / sizeof(T)) __builtin_prefetch(values + i, 0, 2);
+  for (Index i = 0; i < count; i += kPerCacheLine<T>) __builtin_prefetch(values + i, 0, 2);
 }
 
 struct Table {

@@ -174,7 +174,7 @@ Index describe_grid(const DenseSiftProblem& problem, const Plane& image, const G
   float weights[kCells];
   find_window_weights(grid.bin, weights);
 
-  alignas(64) float raw[kNeighbours][kDescriptorSize];
+  alignas(kCacheLineBytes) float raw[kNeighbours][kDescriptorSize];
   const float half_side = 0.5f * (kCells - 1) * grid.bin;
   Index count = 0;
   for (Index row = 0; row < grid.rows; ++row) {

@@ -39,7 +39,7 @@ class Densities {
 
   // Fills out[rows()][kBatch], of which the first K rows and `count` columns mean something.
   void evaluate(const T* samples, Index count, T* out) const {
-    alignas(64) T panel[kTileDepth<T> * kTileColumns<T>];
+    alignas(kCacheLineBytes) T panel[kTileDepth<T> * kTileColumns<T>];
     for (Index k = 0; k < rows_; ++k) {
       for (Index i = 0; i < kBatch; i += kLanes<T>)
         store(out + k * kBatch + i, splat(constants_[k]));
@@ -54,7 +54,8 @@ class Densities {
                         kBatch, true);
           // The next batch arrives in the cache while this one is multiplied.
           for (Index i = k; i < k + kTileRows; ++i) {
-            __builtin_prefetch(samples + (kBatch + first) * dimensions_ + i * 64 / sizeof(T), 0, 2);
+            __builtin_prefetch(samples + (kBatch + first) * dimensions_ + i * kPerCacheLine<T>, 0,
+                               2);
           }
         }
       }

@@ -100,7 +100,7 @@ class Patch {
     constexpr Index kLength = kSide * kDirections;
     gradients_.spread(histograms_);
     for (Index v = 0; v < kCells; ++v) {
-      alignas(64) float line[kLength];
+      alignas(kCacheLineBytes) float line[kLength];
       for (Index x = 0; x < kLength; x += kWidth) {
         Floats sum = {};
         for (Index n = 0, j = Weights::first_in(v); n < 2 * kSamplesPerCell; ++n, ++j) {
@@ -153,8 +153,8 @@ class Patch {
   const ScaleSpace& space_;
   const Weights weights_;
   Gradients gradients_;
-  alignas(64) float pixels_[kSide * kSide], inside_[kSide * kSide];
-  alignas(64) float histograms_[kInnerSize * kDirections];
+  alignas(kCacheLineBytes) float pixels_[kSide * kSide], inside_[kSide * kSide];
+  alignas(kCacheLineBytes) float histograms_[kInnerSize * kDirections];
 };
 
 }  // namespace

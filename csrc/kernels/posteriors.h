@@ -124,7 +124,7 @@ class Posteriors {
   const Buffer<T> values_;
   const Buffer<std::uint64_t> members_;
   const Buffer<Index> occupied_;
-  alignas(64) T peaks_[kBatch], bars_[kBatch], totals_[kBatch], scales_[kBatch];
+  alignas(kCacheLineBytes) T peaks_[kBatch], bars_[kBatch], totals_[kBatch], scales_[kBatch];
 };
 
 }  // namespace

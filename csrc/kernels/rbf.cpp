@@ -92,7 +92,7 @@ class Block {
   static void prefetch(Matrix<const T> from, Index row, Index start) {
     if (row >= from.rows) return;
     const Index end = min(start + kTileDepth<T>, from.columns);
-    for (Index d = start; d < end; d += 64 / sizeof(T)) {
+    for (Index d = start; d < end; d += kPerCacheLine<T>) {
       __builtin_prefetch(from.data + row * from.columns + d, 0, 2);
     }
   }
@@ -156,7 +156,7 @@ class Block {
   T* values_;
   T x_norms_[kBlock<T>] = {}, y_norms_[kBlock<T>] = {};
   // Tiles at the edge multiply whatever rows were staged before; those results are never written.
-  alignas(64) T staged_[max(kTileRows, kLanes<T>) * kTileStride<T>] = {};
+  alignas(kCacheLineBytes) T staged_[max(kTileRows, kLanes<T>) * kTileStride<T>] = {};
 };
 
 template <class T>

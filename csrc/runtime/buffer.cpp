@@ -4,7 +4,7 @@
 
 namespace dpm {
 
-constexpr std::align_val_t kCacheLine{64};
+constexpr std::align_val_t kCacheLine{kCacheLineBytes};
 
 void* allocate_aligned(Index count, Index item_bytes) {
   Index bytes;

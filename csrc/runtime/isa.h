@@ -17,6 +17,10 @@ namespace dpm {
 
 using Index = std::ptrdiff_t;
 
+constexpr Index kCacheLineBytes = 64;
+template <class T>
+constexpr Index kPerCacheLine = kCacheLineBytes / sizeof(T);
+
 enum class Isa { baseline, avx2, avx512 };
 
 Isa best_isa();  // The highest level that this processor runs.

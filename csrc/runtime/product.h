@@ -20,7 +20,7 @@ constexpr Index kTileColumns = kTileVectors * kLanes<T>;
 template <class T>
 constexpr Index kTileDepth = 1024 / sizeof(T);
 template <class T>
-constexpr Index kTileStride = kTileDepth<T> + 64 / sizeof(T);
+constexpr Index kTileStride = kTileDepth<T> + kPerCacheLine<T>;
 
 //     c[i][j] = (accumulate ? c[i][j] : 0) + Σ_{d < depth} a[i][d] panel[d][j]
 //
