@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dpm._state import expect_array
-from dpm.open_set._inputs import as_labels, stack_rows
+from dpm.open_set._inputs import stack_rows
+from dpm.open_set._targets import as_labels
 from dpm.svm._rows import blocks, take_rows
 
 

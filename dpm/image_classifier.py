@@ -18,7 +18,7 @@ from dpm._state import expect, expect_array
 from dpm.features._vectorizer import ImageVectorizer, image_list, vector_blocks
 from dpm.open_set import Decisions, OpenSetClassifier
 from dpm.open_set._base import join_decisions
-from dpm.open_set._inputs import as_labels, find_classes
+from dpm.open_set._targets import as_labels, find_classes
 from dpm.svm import KernelSVC
 
 

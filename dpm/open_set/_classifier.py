@@ -24,6 +24,7 @@ from dpm.open_set._neighbours import References
 from dpm.open_set._sampling import tuning_rows
 from dpm.open_set._space import Space
 from dpm.open_set._tables import ScoreTables
+from dpm.open_set._targets import add_unknown_rows, find_classes, order_classes
 from dpm.open_set._training import Training, train
 from dpm.svm import KernelSVC
 from dpm.svm._rows import validate_rows
@@ -123,10 +124,10 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
         estimator = KernelSVC() if self.estimator is None else self.estimator
         if self.random_state is not None and not is_frozen(estimator):
             estimator = seeded(estimator, rng.randint(2**31 - 1))
-        classes, truth = inputs.find_classes(y)
+        classes, truth = find_classes(y)
         if is_frozen(estimator):
             estimator = clone(estimator).fit(X, classes[truth])
-            classes, truth = inputs.order_classes(classes, truth, estimator.classes_)
+            classes, truth = order_classes(classes, truth, estimator.classes_)
         self._begin_fit(classes)
         X = self._validate(X, estimator, reset=True)
         check_consistent_length(X, truth)
@@ -140,7 +141,7 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
                     "X_unknown cannot join a precomputed kernel. Pass it to calibrate."
                 )
             X = inputs.stack_rows(X, self._validate(X_unknown, estimator))
-            truth, folds = inputs.add_unknown_rows(truth, folds, inputs.count_rows(X))
+            truth, folds = add_unknown_rows(truth, folds, inputs.count_rows(X))
             labels = classes if is_frozen(estimator) else self._labels_with_unknown()
 
         tuning = tuning_rows(truth, rng)

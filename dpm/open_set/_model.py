@@ -13,10 +13,11 @@ from dpm._memory import row_blocks
 from dpm._state import expect
 from dpm.open_set._base import OpenSetDecider
 from dpm.open_set._evidence import Evidence
-from dpm.open_set._inputs import as_scores, find_classes, order_classes
+from dpm.open_set._inputs import as_scores
 from dpm.open_set._rehearsal import MIN_CLASSES, SCORE_ONLY_MIXES, choose, rehearse_by_hiding
 from dpm.open_set._sampling import tuning_rows
 from dpm.open_set._tables import ScoreTables
+from dpm.open_set._targets import find_classes, order_classes
 
 
 class DoubleProbabilityModel(OpenSetDecider):
