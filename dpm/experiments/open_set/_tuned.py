@@ -12,6 +12,6 @@ TUNED: dict[str, dict[str, Any]] = {
     "evm": {"variant": "paper", "metric": "euclidean", "margin_scale": 1},
     "openmax": {"estimator__logisticregression__C": 3, "alpha": 1, "tail_size": 5},
     "top-score": {"estimator__C": 10, "response_method": "decision_function"},
-    "knn": {"n_neighbors": 3},
-    "mahalanobis": {"ridge": 0.01},
+    "knn": {"n_neighbors": 1},
+    "mahalanobis": {"ridge": 1},
 }
