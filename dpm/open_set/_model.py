@@ -14,7 +14,8 @@ from dpm._state import expect
 from dpm.open_set._base import OpenSetDecider
 from dpm.open_set._evidence import Evidence
 from dpm.open_set._inputs import as_scores
-from dpm.open_set._rehearsal import MIN_CLASSES, SCORE_ONLY_MIXES, choose, rehearse_by_hiding
+from dpm.open_set._mixes import SCORE_ONLY_MIXES
+from dpm.open_set._rehearsal import MIN_CLASSES, rehearse_by_hiding
 from dpm.open_set._sampling import tuning_rows
 from dpm.open_set._tables import ScoreTables
 from dpm.open_set._targets import find_classes, order_classes
@@ -104,10 +105,10 @@ class DoubleProbabilityModel(OpenSetDecider):
         self.n_features_in_ = len(classes) if np.ndim(scores) == 1 else np.shape(scores)[1]
         self.tables_ = ScoreTables.build(matrix, truth)
         if self.rule == "auto":
-            evidence, rehearsal, mix = Evidence(matrix), None, SCORE_ONLY_MIXES[0]
+            evidence, rehearsal, mix = Evidence(matrix), None, SCORE_ONLY_MIXES.weights[0]
             if len(classes) >= MIN_CLASSES:
                 rehearsal = rehearse_by_hiding(evidence, truth, rng)
-                mix = choose([rehearsal], SCORE_ONLY_MIXES, tuning)[1]
+                mix = SCORE_ONLY_MIXES.choose([rehearsal], tuning)[1]
             self._fit_threshold(evidence, truth, tuning, mix, rehearsal)
         self.rule_ = self.rule
         return self

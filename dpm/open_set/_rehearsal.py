@@ -1,4 +1,4 @@
-"""Known classes play the unknown, to choose the score and to show where unknowns will fall."""
+"""Known classes play the unknown, to show how strangers will score."""
 
 from __future__ import annotations
 
@@ -17,16 +17,6 @@ MIN_CLASSES = 3
 MAX_CLASSES = 60
 MAX_ROWS = 3000
 MAX_ROUNDS = 5
-
-# The candidates' weights for (score, lead, nearness, centrality). The first of each list stands
-# unless another does clearly better.
-MIXES = np.array([[3, 0, 2, 1], [1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 5, 0]], float)
-# Wide samples are all about equally far apart, but their departures from a class are telling.
-WIDE_MIXES = np.array([[3, 0, 0, 2], [1, 0, 0, 0], [1, 0, 5, 0]], float)
-SCORE_ONLY_MIXES = np.array([[1, 0, 0, 0], [1, 1, 0, 0]], float)
-
-# How many standard errors make "clearly".
-_CAUTION = 2.0
 
 
 class Round(NamedTuple):
@@ -141,24 +131,6 @@ def _renormalised(hidden: np.ndarray, scores: np.ndarray) -> np.ndarray:
     if scores.max() <= 0 and np.allclose(np.exp(scores).sum(axis=1), 1, atol=1e-3):
         return hidden - np.logaddexp.reduce(hidden, axis=1, keepdims=True)
     return hidden
-
-
-def choose(
-    rehearsals: Sequence[Rehearsal], mixes: np.ndarray, tuning: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """The rehearsal and the mix that best tell known from unknown among the `tuning` rows.
-
-    A gain over the first counts only if it is clear, so that few rows do not choose by luck.
-    """
-    seen = [rehearsal.among(tuning) for rehearsal in rehearsals]
-    if min(seen[0].unknown.sum(), (~seen[0].unknown).sum()) < 2:
-        return 0, mixes[0]
-    candidates = [(index, mix) for index in range(len(seen)) for mix in mixes]
-    wins = [seen[index].wins(mix) for index, mix in candidates]
-    of_known, of_unknown = (np.array(side) - side[0] for side in zip(*wins, strict=True))
-    variance = sum(side.var(axis=1, ddof=1) / side.shape[1] for side in (of_known, of_unknown))
-    gains = of_known.mean(axis=1)
-    return candidates[np.argmax(gains * (gains > _CAUTION * np.sqrt(variance)))]
 
 
 def foresee_unknowns(rehearsal: Rehearsal, mix: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from dpm.open_set._learners import (
     respond,
     warn_of_unfolded_classes,
 )
+from dpm.open_set._mixes import SCORE_ONLY_MIXES, TABLE_MIXES, WIDE_MIXES, Mixes
 from dpm.open_set._neighbours import References, measure_out_of_fold
 from dpm.open_set._rehearsal import Rehearsal
 from dpm.open_set._space import Space, class_spread
@@ -69,12 +70,12 @@ def train(
 
     can_rehearse = options.auto and n_classes >= rehearsals.MIN_CLASSES
     mixes = _candidate_mixes(space)
-    mix, rehearsal = mixes[0], None
+    mix, rehearsal = mixes.weights[0], None
     if is_frozen(estimator):
         evidence = Evidence(respond(estimator, method, data.X, data.labels), distances)
         if can_rehearse:
             rehearsal = rehearsals.rehearse_by_hiding(evidence, truth, rng)
-            mix = rehearsals.choose([rehearsal], mixes, tuning)[1]
+            mix = mixes.choose([rehearsal], tuning)[1]
     elif len(data.labels) == 1:
         _check_one_class(options, points)
         estimator, evidence = None, Evidence(np.zeros((len(truth), 1)), distances)
@@ -87,17 +88,17 @@ def train(
                 rehearsals.rehearse(rounds, scores, seen, truth)
                 for scores in learner.rehearse(rounds)
             ]
-            variant, mix = rehearsals.choose(tried, mixes, tuning)
+            variant, mix = mixes.choose(tried, tuning)
             rehearsal = tried[variant]
         estimator, scores = learner.train(variant)
         evidence = Evidence.of(scores, n_classes)._replace(distances=distances)
     return Trained(estimator, method, space, references, spread, evidence, mix, rehearsal)
 
 
-def _candidate_mixes(space: Space | None) -> np.ndarray:
+def _candidate_mixes(space: Space | None) -> Mixes:
     if space is None:
-        return rehearsals.SCORE_ONLY_MIXES
-    return rehearsals.MIXES if space.signs is None else rehearsals.WIDE_MIXES
+        return SCORE_ONLY_MIXES
+    return TABLE_MIXES if space.signs is None else WIDE_MIXES
 
 
 def _learner(

@@ -107,3 +107,17 @@ def test_being_central_does_not_make_up_for_a_low_score():
         np.array([[-2, 0, 0, 0], [-2, 0, 0, 3], [0, 0, 0, -2]])
     )
     assert remote < low < low_but_central < low / 2
+
+
+def test_wide_rows_fall_back_on_the_score_where_distances_mislead():
+    rng, width = np.random.default_rng(0), 1500
+    y = np.arange(1200) % 8
+    # Some rows of every class are noisy, which sets their distances and tells nothing.
+    noise, is_noisy = rng.normal(size=(len(y), width)), rng.random((len(y), 1)) < 0.3
+    X = np.where(is_noisy, noise, rng.normal(size=width) + 0.2 * noise)
+    X[:, :8] = 6 * np.eye(8)[y] + 1.2 * rng.normal(size=(len(y), 8))
+    train = (np.arange(len(y)) < 800) & (y < 6)
+    model = OpenSetClassifier(KernelSVC(kernel="linear"), random_state=0).fit(X[train], y[train])
+    decisions = model.explain(X[800:])
+    top_score = roc_auc_score(y[800:] < 6, decisions.class_scores.max(axis=1))
+    assert roc_auc_score(y[800:] < 6, decisions.score) >= top_score - 0.005
