@@ -19,7 +19,7 @@ from dpm.experiments.open_set._features import CodebookPerDraw
 from dpm.experiments.open_set._methods import THRESHOLDS, make_method
 from dpm.experiments.open_set._reproduce import preset_features
 from dpm.features import ImageVectorizer
-from dpm.image_classifier import default_estimator
+from dpm.photos._classifier import default_estimator
 
 
 def main():

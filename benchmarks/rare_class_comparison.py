@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from dpm import RareClassEnsemble
-from dpm._parallel import run_tasks
+from dpm._support.tasks import run_tasks
 from dpm.experiments.rare_class._tasks import PAPER_TASKS
 from dpm.features import SceneFeatures
 from dpm.io import read_class_folders

@@ -6,10 +6,10 @@ import pytest
 import vlfeat
 from scipy.spatial.distance import cdist
 
+from dpm._support.threads import thread_limit
 from dpm.features import DenseSIFT, HarrisLaplaceSIFT, SceneFeatures
 from dpm.io import as_image, find_images
 from dpm.kernels._image import harris_laplace, keypoint_sift
-from dpm.kernels._runtime import thread_limit
 
 DENSE_ROW = "Dense SIFT, step 4, bins 4, 6 and 8, one thread"
 CORNER_ROW = "Harris-Laplace and SIFT, one thread"

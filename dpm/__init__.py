@@ -10,12 +10,11 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from dpm import baselines, experiments, features, kernels, metrics, reports
-    from dpm.image_classifier import ImageClassifier
     from dpm.io import ImageError, load_image, read_class_folders
     from dpm.open_set import Decisions, DoubleProbabilityModel, OpenSetClassifier
     from dpm.persistence import ModelFileError, load, save
+    from dpm.photos import ImageClassifier, RareImageClassifier
     from dpm.rare_class import RareClassEnsemble
-    from dpm.rare_image_classifier import RareImageClassifier
     from dpm.svm import KernelSVC
 
 __all__ = [
@@ -44,13 +43,13 @@ __all__ = [
 _HOMES = {
     "Decisions": "open_set",
     "DoubleProbabilityModel": "open_set",
-    "ImageClassifier": "image_classifier",
+    "ImageClassifier": "photos",
     "ImageError": "io",
     "KernelSVC": "svm",
     "ModelFileError": "persistence",
     "OpenSetClassifier": "open_set",
     "RareClassEnsemble": "rare_class",
-    "RareImageClassifier": "rare_image_classifier",
+    "RareImageClassifier": "photos",
     "load": "persistence",
     "load_image": "io",
     "read_class_folders": "io",

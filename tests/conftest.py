@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from PIL import Image
 from synthetic_photos import CLASSES, draw_photo
 
+from dpm._support.threads import thread_limit
 from dpm.kernels import _runtime
 
 # The fixtures below hold one setting for a whole test, so examples may share them.
@@ -38,7 +39,7 @@ def simd(request):
 
 @pytest.fixture(params=[1, 3], ids="{}-threads".format)
 def threads(request):
-    with _runtime.thread_limit(request.param):
+    with thread_limit(request.param):
         yield request.param
 
 

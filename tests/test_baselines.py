@@ -206,9 +206,12 @@ def test_one_vs_set_rejects_beyond_the_far_plane():
     ("method", "message"),
     [
         (baselines.WeibullSVM(gamma="scale"), "gamma must be"),
-        (baselines.InclusionSVM(C=0), "C == 0"),
+        (baselines.InclusionSVM(C=0), "C must be a positive number, got 0"),
         (baselines.ExtremeValueMachine(variant="other"), "variant must be"),
-        (baselines.TopScoreThreshold(false_reject_rate=5), "false_reject_rate == 5"),
+        (
+            baselines.TopScoreThreshold(false_reject_rate=5),
+            "false_reject_rate must lie between 0 and 1.* got 5",
+        ),
         (baselines.NearestNonOutlier(8, learning_rate=1e6), "diverged"),
     ],
 )

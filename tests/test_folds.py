@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
-from dpm._folds import fold_index, make_folds
+from dpm._support.folds import fold_index, make_folds
 
 Y = np.repeat(["a", "b", "c", "d"], [23, 10, 3, 1])
 

@@ -13,7 +13,7 @@ from synthetic_photos import CLASSES, STRANGER, draw_photos
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import dpm
-from dpm._memory import mapping_of
+from dpm._support.memory import mapping_of
 from dpm.features import FisherEncoder, ImageVectorizer, SceneFeatures
 from dpm.features._presets import stages
 

@@ -7,10 +7,10 @@ import pytest
 import sklearn
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from dpm._memory import allocate, collect_rows, mapping_of, release, row_blocks
-from dpm._parallel import run_tasks
+from dpm._support.memory import allocate, collect_rows, mapping_of, paged, row_blocks
+from dpm._support.tasks import run_tasks
+from dpm._support.threads import thread_limit
 from dpm.kernels import n_threads
-from dpm.kernels._runtime import thread_limit
 
 
 def whereabouts(_):
@@ -99,17 +99,18 @@ def test_arrays_past_the_budget_are_mapped_and_keep_their_contents(monkeypatch):
     assert mapping_of(allocate((100, 100), np.float32)) is None
     rows = np.random.default_rng(0).random((300, 1000))
     matrix = collect_rows(iter(rows), len(rows))
-    release(matrix[5:])
+    with paged(matrix[5:]):
+        matrix[5:] = rows[5:]
     assert mapping_of(matrix[5:]) is not None
     assert joblib.Parallel(2)(map(joblib.delayed(np.max), [matrix])) == [rows.max()]
     np.testing.assert_array_equal(matrix, rows)
 
 
-def test_release_spares_changes_to_a_private_map(tmp_path):
+def test_paging_spares_changes_to_a_private_map(tmp_path):
     np.save(tmp_path / "zeros.npy", np.zeros(5000))
     array = np.load(tmp_path / "zeros.npy", mmap_mode="c")
-    array[:] = 1
-    release(array)
+    with paged(array):
+        array[:] = 1
     assert array.all()
 
 

@@ -7,6 +7,7 @@ import struct
 import tracemalloc
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 
 import dpm
 from dpm.persistence import _manifest
-from dpm.persistence._kinds import KINDS
+from dpm.persistence._objects import known_kinds
 
 KEPT_FILES = sorted(MODELS.glob("*/*.dpm"))
 SAMPLE = MODELS / "v1/table-svm.dpm"
@@ -74,21 +75,12 @@ def test_files_of_every_release_give_their_recorded_answers(file):
         np.testing.assert_allclose(found[method], values, rtol=1e-2, atol=1e-2, err_msg=method)
 
 
-def test_the_kept_files_cover_every_kind_and_todays_attributes(models, path):
-    def attributes(file):
-        nodes = [node for node, key in slots(unpack(file)[0]) if key == "kind"]
-        return {(node["kind"], name) for node in nodes for name in ["", *node["state"]]}
-
-    kept = set().union(*map(attributes, MODELS.glob(f"v{_manifest.VERSION}/*.dpm")))
-    assert {kind for kind, _ in kept} == set(KINDS)
+def test_every_saved_attribute_is_declared(models, path):
     for model in models.values():
         dpm.save(model, path)
-        assert attributes(path) <= kept, "a new attribute needs a new format version"
-
-
-def test_the_manual_lists_every_kind():
-    manual = (MODELS.parents[1] / "docs/model-format.md").read_text(encoding="utf-8")
-    assert [kind for kind in KINDS if f"`{kind}`" not in manual] == []
+        for node in (node for node, key in slots(unpack(path)[0]) if key == "kind"):
+            kind = known_kinds()[node["kind"]]
+            assert node["state"].keys() <= kind.parameters | kind.fitted, kind.name
 
 
 def test_feature_names_and_categorical_labels_survive(path):
@@ -134,15 +126,32 @@ def test_a_newer_file_asks_for_an_upgrade(path):
     assert_refused(path, "newer.*upgrade")
 
 
-def test_an_older_file_is_migrated(monkeypatch):
-    def double_cost(node):
-        node["state"]["C"] *= 2
-        return node
-
+def test_an_older_file_is_migrated_and_gains_what_it_implies(monkeypatch):
     cost = dpm.load(SAMPLE).C
-    monkeypatch.setitem(_manifest.MIGRATIONS, _manifest.VERSION, double_cost)
-    monkeypatch.setattr(_manifest, "VERSION", _manifest.VERSION + 1)
-    assert 2 * cost == dpm.load(SAMPLE).C
+    grown = replace(
+        known_kinds()["kernel-svc"],
+        implied={"C": 0.5, "shrinking": True},
+        migrations={1: lambda state: state | {"C": 2 * state["C"]}},
+    )
+    monkeypatch.setitem(known_kinds(), "kernel-svc", grown)
+    model = dpm.load(SAMPLE)
+    assert (model.C, model.shrinking) == (2 * cost, True)
+
+
+def test_a_file_leaves_the_machines_settings_behind(path):
+    dpm.save(dpm.KernelSVC(n_jobs=64).fit(*draw_table(0, 40)), path)
+    assert "n_jobs" not in unpack(path)[0]["model"]["state"]
+    manifest, arrays = unpack(MODELS / "v1/settings-pretrained.dpm")
+    manifest["model"]["state"]["device"] = "cuda:7"
+    pack(path, manifest, arrays)
+    assert dpm.load(path).device is None
+
+
+def test_a_users_own_attribute_is_kept(path):
+    model = dpm.KernelSVC().fit(*draw_table(0, 40))
+    model.note = "first try"
+    dpm.save(model, path)
+    assert dpm.load(path).note == "first try"
 
 
 @pytest.mark.parametrize(

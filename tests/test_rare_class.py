@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dpm
 from dpm import RareClassEnsemble
-from dpm._folds import make_folds
-from dpm.kernels._runtime import thread_limit
+from dpm._support.folds import make_folds
+from dpm._support.threads import thread_limit
 from dpm.rare_class._combiners import Gater
 from dpm.rare_class._features import count_nearest
 from dpm.rare_class._members import partition, train_members

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import dpm
+from dpm._support.threads import thread_limit
 from dpm.kernels import n_threads, rbf_kernel
-from dpm.kernels._runtime import thread_limit
 
 
 def python(code, **variables):

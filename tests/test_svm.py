@@ -14,9 +14,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dpm import KernelSVC
-from dpm._folds import make_folds
+from dpm._support.folds import make_folds
+from dpm._support.threads import thread_limit
 from dpm.kernels import rbf_kernel
-from dpm.kernels._runtime import thread_limit
 from dpm.svm import _solve
 from dpm.svm._gram import LazyGram, training_kernel
 from dpm.svm._platt import fit_sigmoid

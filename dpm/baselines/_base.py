@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import check_consistent_length, check_scalar
+from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dpm._folds import make_folds
-from dpm._labels import choose_unknown_label, label_indices, with_unknown
-from dpm._memory import row_blocks
+from dpm._support.checks import check_share
+from dpm._support.folds import make_folds
+from dpm._support.labels import choose_unknown_label, label_indices, with_unknown
+from dpm._support.memory import row_blocks
 from dpm.open_set import Decisions
 
 Array = NDArray[Any]
@@ -158,20 +158,13 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         return (1 + np.searchsorted(held_out, scores, side="right")) / (len(held_out) + 1)
 
 
-def check_number(value: Any, name: str, *, above: float, below: float | None = None) -> None:
-    """Raise unless `value` is a number strictly between the bounds."""
-    check_scalar(value, name, Real, min_val=above, max_val=below, include_boundaries="neither")
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, got {value}.")
-
-
 def class_means(X: Array, y: Array) -> Array:
     return np.stack([X[y == k].mean(axis=0) for k in range(y.max() + 1)])
 
 
 def _check_rate(rate: float | None) -> None:
     if rate is not None:
-        check_number(rate, "false_reject_rate", above=0, below=1)
+        check_share("false_reject_rate", rate)
 
 
 def _normalise(probabilities: Array) -> Array:

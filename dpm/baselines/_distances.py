@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
-from sklearn.utils import check_scalar
 
-from dpm._folds import make_folds
-from dpm._memory import row_blocks
+from dpm._support.checks import check_between, check_whole
+from dpm._support.folds import make_folds
+from dpm._support.memory import row_blocks
 from dpm.baselines._base import Array, Baseline, class_means
 from dpm.baselines._top_score import classifier_scores, fit_classifier
 from dpm.kernels import squared_distances
@@ -51,7 +50,7 @@ class NearestNeighborDistance(Baseline):
         self.random_state = random_state
 
     def _fit(self, X: Array, y: Array) -> None:
-        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        check_whole("n_neighbors", self.n_neighbors, 1)
         self.estimator_ = fit_classifier(self.estimator, X, y, self.random_state)
         self.samples_ = normalize(X)
 
@@ -108,7 +107,7 @@ class MahalanobisPlusPlus(Baseline):
         self.random_state = random_state
 
     def _fit(self, X: Array, y: Array) -> None:
-        check_scalar(self.ridge, "ridge", Real, min_val=0)
+        check_between("ridge", self.ridge, 0)
         X = normalize(X.astype(np.float64))
         self.means_ = class_means(X, y)
         self.variances_, self.components_ = _principal_axes(X - self.means_[y])

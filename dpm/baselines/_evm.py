@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import normalize
-from sklearn.utils import check_scalar
 
-from dpm._memory import row_blocks
-from dpm.baselines._base import Array, Baseline, check_number
+from dpm._support.checks import check_positive, check_share, check_whole
+from dpm._support.memory import row_blocks
+from dpm.baselines._base import Array, Baseline
 from dpm.baselines._weibull import Weibull, fit_tail, fit_weibull, join
 from dpm.kernels import squared_distances
 
@@ -107,11 +106,11 @@ class ExtremeValueMachine(Baseline):
         return fit.cdf(-distances) if self.variant == "code" else fit.survival(distances)
 
     def _check_parameters(self) -> None:
-        check_scalar(self.tail_size, "tail_size", Integral, min_val=1)
-        check_scalar(self.n_fused, "n_fused", Integral, min_val=1)
-        check_number(self.margin_scale, "margin_scale", above=0)
+        check_whole("tail_size", self.tail_size, 1)
+        check_whole("n_fused", self.n_fused, 1)
+        check_positive("margin_scale", self.margin_scale)
         if self.cover_threshold is not None:
-            check_number(self.cover_threshold, "cover_threshold", above=0, below=1)
+            check_share("cover_threshold", self.cover_threshold)
         if self.metric not in ("euclidean", "cosine"):
             raise ValueError(f'metric must be "euclidean" or "cosine", got {self.metric!r}.')
         if self.variant not in ("code", "paper"):

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.svm import OneClassSVM
 
-from dpm.baselines._base import Array, check_number
+from dpm._support.checks import check_positive, check_share
+from dpm.baselines._base import Array
 from dpm.kernels import rbf_kernel
-from dpm.svm._gamma import choose_gamma
-from dpm.svm._gram import training_kernel
-from dpm.svm._solve import Solution, solve
+from dpm.svm import Solution, choose_gamma, solve, training_kernel
 
 
 @dataclass(frozen=True)
@@ -29,18 +28,18 @@ class KernelMachines:
 
 
 def resolve_gamma(gamma: float | str, factor: float, X: Array) -> float:
-    check_number(factor, "gamma_factor", above=0)
+    check_positive("gamma_factor", factor)
     if isinstance(gamma, str):
         if gamma != "median":
             raise ValueError(f'gamma must be a positive number or "median", got {gamma!r}.')
         return factor * choose_gamma(X, "median")
-    check_number(gamma, "gamma", above=0)
+    check_positive("gamma", gamma)
     return factor * gamma
 
 
 def solve_one_vs_rest(X: Array, y: Array, C: float, gamma: float | None) -> Solution:
     """Solve each class against the rest, with a linear kernel if `gamma` is None."""
-    check_number(C, "C", above=0)
+    check_positive("C", C)
     gram, _ = training_kernel(X, "linear" if gamma is None else "rbf", gamma or 1.0)
     signs = np.where(y == np.arange(y.max() + 1)[:, None], 1, -1).astype(np.int8)
     solution = solve(gram, signs[:, None], C)
@@ -54,7 +53,7 @@ def machines_of(X: Array, solution: Solution, gamma: float) -> KernelMachines:
 
 def solve_one_class(X: Array, y: Array, nu: float, gamma: float) -> Solution:
     """Fit a one-class SVM to each class; decision values are given for its own rows only."""
-    check_number(nu, "nu", above=0, below=1)
+    check_share("nu", nu)
     n_classes = y.max() + 1
     coef, decision = np.zeros((2, n_classes, len(X)))
     intercept = np.zeros(n_classes)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 
-from dpm.baselines._base import Array, Baseline, check_number, class_means
+from dpm._support.checks import check_positive, check_whole
+from dpm.baselines._base import Array, Baseline, class_means
 from dpm.kernels import squared_distances
 
 _BATCH = 100
@@ -65,7 +65,7 @@ class NearestNonOutlier(Baseline):
         self.center_, self.scale_ = scaler.mean_.astype(X.dtype), scale.astype(X.dtype)
         self.projection_: Array | None = None
         if self.n_components is not None:
-            check_scalar(self.n_components, "n_components", Integral, min_val=1)
+            check_whole("n_components", self.n_components, 1)
             start = rng.normal(0, 0.1, (self.n_components, X.shape[1])).astype(X.dtype)
             self.projection_ = self._learn_projection(start, self._embed(X), y, rng)
         embedded = self._embed(X)
@@ -74,8 +74,8 @@ class NearestNonOutlier(Baseline):
 
     def _learn_projection(self, W: Array, X: Array, y: Array, rng: np.random.RandomState) -> Array:
         """Descend the cross-entropy of softmax_k(−‖W (x − μ_k)‖²)."""
-        check_scalar(self.n_steps, "n_steps", Integral, min_val=0)
-        check_number(self.learning_rate, "learning_rate", above=0)
+        check_whole("n_steps", self.n_steps, 0)
+        check_positive("learning_rate", self.learning_rate)
         means = class_means(X, y)
         with np.errstate(over="ignore", invalid="ignore"):
             for _ in range(self.n_steps):

@@ -8,12 +8,11 @@ positives' scores and F the training F1 of "inside the slab", a greedy search lo
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_scalar
 
+from dpm._support.checks import check_between
 from dpm.baselines._base import Array, Baseline
 from dpm.baselines._machines import solve_one_vs_rest
 from dpm.kernels import linear_kernel
@@ -57,8 +56,8 @@ class OneVsSetMachine(Baseline):
         self.random_state = random_state
 
     def _fit(self, X: Array, y: Array) -> None:
-        check_scalar(self.near_pressure, "near_pressure", Real, min_val=0)
-        check_scalar(self.far_pressure, "far_pressure", Real, min_val=0)
+        check_between("near_pressure", self.near_pressure, 0)
+        check_between("far_pressure", self.far_pressure, 0)
         solution = solve_one_vs_rest(X, y, self.C, gamma=None)
         self.coef_, self.intercept_ = solution.coef @ X, solution.intercept
         scores = self._svm_values(X)

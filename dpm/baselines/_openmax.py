@@ -11,16 +11,15 @@ other weights.
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from sklearn.utils import check_scalar
 
-from dpm.baselines._base import Array, Baseline, check_number
+from dpm._support.checks import check_positive, check_whole
+from dpm.baselines._base import Array, Baseline
 from dpm.baselines._top_score import classifier_scores, fit_classifier
 from dpm.baselines._weibull import fit_tail, join
 from dpm.kernels import squared_distances
@@ -76,9 +75,9 @@ class OpenMax(Baseline):
         self.random_state = random_state
 
     def _fit(self, X: Array, y: Array) -> None:
-        check_scalar(self.tail_size, "tail_size", Integral, min_val=1)
-        check_scalar(self.alpha, "alpha", Integral, min_val=1)
-        check_number(self.euclidean_scale, "euclidean_scale", above=0)
+        check_whole("tail_size", self.tail_size, 1)
+        check_whole("alpha", self.alpha, 1)
+        check_positive("euclidean_scale", self.euclidean_scale)
         estimator = LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
         self.estimator_ = fit_classifier(estimator, X, y, self.random_state)
         logits = classifier_scores(self.estimator_, X)

@@ -13,7 +13,7 @@ import numpy as np
 from dpm.baselines._base import Array, Baseline
 from dpm.baselines._machines import machines_of, resolve_gamma, solve_one_class, solve_one_vs_rest
 from dpm.baselines._weibull import Weibull, fit_tail, join
-from dpm.svm._solve import Solution
+from dpm.svm import Solution
 
 _TAIL_PER_SUPPORT_VECTOR = 1.5
 _SHORT_TAIL = 3

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from dpm._progress import show_progress
+from dpm._support.progress import show_progress
 from dpm.cli._arguments import parse_arguments
 from dpm.cli._cluster import on_cluster
 from dpm.cli._console import describe_error, note, plain_warnings

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from dpm import __version__
-from dpm._choices import PRESETS, RULES, THRESHOLD_OPTIONS
+from dpm._support.choices import PRESETS, RULES, THRESHOLD_OPTIONS
 from dpm.cli._options import (
     add_computing_options,
     add_photo_options,

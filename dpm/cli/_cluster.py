@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dpm._optional import require
+from dpm._support.optional import require
 
 _CONNECT_SECONDS = 10
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import dpm
-from dpm._memory import memory_budget
+from dpm._support.memory import memory_budget
+from dpm._support.threads import n_threads
 from dpm.cli._console import print_table
 from dpm.cli._models import describe_threshold, is_rare
-from dpm.kernels._runtime import n_threads, simd_level, simd_levels
+from dpm.kernels import simd_level, simd_levels
 
 Rows = list[tuple[str, object]]
 

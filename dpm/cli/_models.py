@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dpm
-from dpm._choices import THRESHOLD_OPTIONS
+from dpm._support.choices import THRESHOLD_OPTIONS
 
 
 class Answer(NamedTuple):

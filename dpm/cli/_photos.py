@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm._parallel import run_tasks
-from dpm._progress import progress
+from dpm._support.progress import progress
+from dpm._support.tasks import run_tasks
 from dpm.cli._console import count, note
 from dpm.cli._models import Answer, answer
 from dpm.io import ImageError, check_image, read_class_folders, subfolder_groups

@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from dpm._progress import show_progress
+from dpm._support.progress import show_progress
 from dpm.cli._models import Answer, open_model
 from dpm.cli._photos import PhotoReader
 from dpm.io import ImageError, SortedCopies, csv_text, find_images

@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
 
-from dpm._optional import require
+from dpm._support.optional import require
 from dpm.io import read_class_folders
 
 URL = "https://data.caltech.edu/records/mzrjq-6wc02/files/caltech-101.zip"

@@ -1,16 +1,14 @@
 """What the transformers that describe each image by a fixed recipe have in common."""
 
 import os
-from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from collections.abc import Iterable
 from typing import Any, Self
 
-import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from dpm._parallel import run_tasks
+from dpm._support.tasks import run_tasks
 
 LARGEST_SIDE = 4096
 
@@ -39,31 +37,3 @@ class ImageDescriber(TransformerMixin, BaseEstimator):
         tags.requires_fit = False
         tags.input_tags.two_d_array = False
         return tags
-
-
-def check_whole(name: str, value: Any, low: int, high: int) -> None:
-    if not _is_between(value, Integral, low, high):
-        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
-
-
-def check_between(name: str, value: Any, low: float, high: float) -> None:
-    if not _is_between(value, Real, low, high):
-        raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
-
-
-def check_flags(**flags: Any) -> None:
-    for name, value in flags.items():
-        if not isinstance(value, bool | np.bool_):
-            raise ValueError(f"{name} must be True or False, not {value!r}")
-
-
-def listed(name: str, values: Any, most: int) -> Sequence[Any]:
-    """The entries of a parameter that must have 1 to `most` of them."""
-    entries = values.tolist() if isinstance(values, np.ndarray) else values
-    if not isinstance(entries, Sequence) or not 1 <= len(entries) <= most:
-        raise ValueError(f"{name} must be a sequence of 1 to {most} numbers, not {entries!r}")
-    return entries
-
-
-def _is_between(value: Any, kind: Any, low: float, high: float) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from dpm._choices import PRESETS
-from dpm.features._fisher import FisherEncoder
-from dpm.features._pretrained import PretrainedEmbedding
+from dpm._support.choices import PRESETS
 from dpm.features._scene import SceneFeatures
-from dpm.features._sift import DenseSIFT, HarrisLaplaceSIFT
+from dpm.features.encoding import FisherEncoder
+from dpm.features.local import DenseSIFT, HarrisLaplaceSIFT
+from dpm.features.networks import PretrainedEmbedding
 
 
 def stages(preset: str) -> tuple[Any, FisherEncoder | None]:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dpm.features._describer import LARGEST_SIDE, ImageDescriber, check_between, check_whole, listed
+from dpm._support.checks import check_between, check_whole, listed
+from dpm._support.kinds import saved_as
+from dpm.features._describer import LARGEST_SIDE, ImageDescriber
 from dpm.io import as_image
-from dpm.kernels._image import scene_features
+from dpm.kernels import scene_features
 
 _MOST_WAVELENGTHS = 8
 _CHANNELS = ("hue", "saturation", "value", *(f"gabor{angle}" for angle in range(0, 180, 30)))
@@ -20,6 +22,7 @@ _NAMES = [
 ]
 
 
+@saved_as("scene-features")
 class SceneFeatures(ImageDescriber):
     """The 162 colour and texture moments of Yan et al. (2003).
 

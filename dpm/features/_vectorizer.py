@@ -8,21 +8,27 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from dpm._memory import collect_rows
-from dpm._parallel import run_tasks
-from dpm._progress import progress
-from dpm._seeding import seeded
-from dpm._state import expect
+from dpm._support.checks import check_flags
+from dpm._support.kinds import saved_as
+from dpm._support.memory import collect_rows
+from dpm._support.progress import progress
+from dpm._support.seeding import seeded
+from dpm._support.state import expect
+from dpm._support.tasks import run_tasks
 from dpm.features._describer import ImageDescriber
-from dpm.features._fisher import FisherEncoder
-from dpm.features._local import LocalFeatures, describe_with_colours
 from dpm.features._presets import stages
-from dpm.features._pretrained import PretrainedEmbedding
-from dpm.features._sift import DenseSIFT
-from dpm.features._symmetries import N_SYMMETRIES, under_symmetries
+from dpm.features.encoding import FisherEncoder
+from dpm.features.local import (
+    N_SYMMETRIES,
+    DenseSIFT,
+    LocalFeatures,
+    describe_with_colours,
+    under_symmetries,
+)
+from dpm.features.networks import PretrainedEmbedding
 from dpm.io import ImageError, as_image
 
 _MOST_CODEBOOK_IMAGES = 500
@@ -30,6 +36,7 @@ _IMAGES_IN_BLOCK = 64
 _DESCRIPTORS_FOR_FOREIGN_ENCODER = 100_000
 
 
+@saved_as("image-vectorizer", fitted=("features_", "encoder_"))
 class ImageVectorizer(TransformerMixin, BaseEstimator):
     """Turn images (paths, arrays or PIL images) into vectors, one image at a time.
 
@@ -78,7 +85,7 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
 
     def fit(self, images: Iterable[Any], y: Any = None) -> Self:
         """Fit the codebook, if the features need one."""
-        check_scalar(self.mirror, "mirror", (bool, np.bool_))
+        check_flags(mirror=self.mirror)
         images = image_list(images)
         rng = check_random_state(self.random_state)
         features, encoder = stages(self.preset)

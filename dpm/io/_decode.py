@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from PIL import Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
-from dpm._optional import require
+from dpm._support.optional import require
 from dpm.io._errors import ImageError
 from dpm.io._formats import FORMAT_NAMES, SIGNATURE_BYTES, identify
 

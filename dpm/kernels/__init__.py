@@ -1,8 +1,21 @@
 """The compiled kernels. No other part of the package imports ``dpm._core``."""
 
-from dpm.kernels._mixture import fisher_vector
+from dpm._support.threads import n_threads
+from dpm.kernels._arrays import as_floats
+from dpm.kernels._cdf import cdf_decide, cdf_log_probabilities
+from dpm.kernels._image import dense_sift, harris_laplace, keypoint_sift, scene_features
+from dpm.kernels._mixture import (
+    Mixture,
+    Statistics,
+    cluster_statistics,
+    fisher_from_statistics,
+    fisher_vector,
+    joint_log_densities,
+    mixture_statistics,
+)
 from dpm.kernels._pairwise import linear_kernel, rbf_kernel, squared_distances
-from dpm.kernels._runtime import n_threads, simd_level, simd_levels
+from dpm.kernels._runtime import simd_level, simd_levels
+from dpm.kernels._svm import CrossEntropy, cross_entropy, row_sums, solve_duals
 
 __all__ = [
     "fisher_vector",

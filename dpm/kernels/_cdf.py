@@ -3,7 +3,7 @@
 import numpy as np
 
 from dpm import _core
-from dpm.kernels._runtime import n_threads
+from dpm._support.threads import n_threads
 
 
 def cdf_log_probabilities(scores: np.ndarray, table: np.ndarray, is_own: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpm import _core
+from dpm._support.threads import n_threads
 from dpm.kernels._arrays import as_floats
-from dpm.kernels._runtime import n_threads
 
 
 def dense_sift(

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dpm import _core
+from dpm._support.threads import n_threads
 from dpm.kernels._arrays import as_floats
-from dpm.kernels._runtime import n_threads
 
 
 class Mixture(NamedTuple):

@@ -1,20 +1,10 @@
-"""Which instruction set and how many threads the compiled kernels use."""
+"""Which instruction set the compiled kernels use."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
-
-from joblib import cpu_count
 
 from dpm import _core
-from dpm._settings import positive_integer
 
 _LEVELS = ("baseline", "avx2", "avx512")
-_MOST_THREADS = 1024
-_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
-_available_cores = cache(cpu_count)  # It honours affinity and container quotas, but reads files.
 
 
 def simd_levels() -> tuple[str, ...]:
@@ -32,33 +22,6 @@ def set_simd_level(level: str) -> None:
         choices = ", ".join(simd_levels())
         raise ValueError(f"DPM_SIMD is {level!r}, but this processor runs only: {choices}")
     _core.set_active_isa(_LEVELS.index(level))
-
-
-def n_threads() -> int:
-    """Threads for one kernel call: ``DPM_NUM_THREADS``, ``OMP_NUM_THREADS`` or all cores."""
-    threads = (
-        _thread_limit.get()
-        or positive_integer("DPM_NUM_THREADS")
-        or _openmp_threads()
-        or _available_cores()
-    )
-    return min(threads, _MOST_THREADS)
-
-
-def _openmp_threads() -> int | None:
-    # The variable is not ours to police, and may list one count for each level of nesting.
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(outermost) if outermost.isdecimal() else None
-
-
-@contextmanager
-def thread_limit(threads: int) -> Iterator[None]:
-    """Give kernels called from this thread exactly so many threads."""
-    token = _thread_limit.set(threads)
-    try:
-        yield
-    finally:
-        _thread_limit.reset(token)
 
 
 if _requested := os.environ.get("DPM_SIMD"):

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from dpm._labels import choose_unknown_label, label_indices, with_unknown
-from dpm._state import expect, expect_array
+from dpm._support.kinds import INPUT_FIELDS
+from dpm._support.labels import choose_unknown_label, label_indices, with_unknown
+from dpm._support.state import expect, expect_array
 from dpm.open_set._evidence import Evidence
 from dpm.open_set._options import check_options, no_unknowns_error
 from dpm.open_set._rehearsal import MIN_CLASSES, Rehearsal, foresee_unknowns
@@ -24,6 +25,17 @@ from dpm.open_set._targets import as_labels
 from dpm.open_set._threshold import Calibration, check_enough_rows
 
 Model = TypeVar("Model", bound="OpenSetDecider")
+
+DECISION_FIELDS = (
+    *INPUT_FIELDS,
+    "classes_",
+    "unknown_label_",
+    "rule_",
+    "tables_",
+    "known_score_",
+    "calibration_",
+    "threshold_",
+)
 
 # Fewer known samples say too little about the spread of their scores. A rate has its own minimum.
 _FEWEST_TO_CALIBRATE = 10

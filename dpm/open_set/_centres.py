@@ -13,17 +13,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpm._parallel import single_threaded_blas
-from dpm._state import expect, expect_array
+from dpm._support.kinds import saved_as
+from dpm._support.rows import evenly_spaced
+from dpm._support.state import expect, expect_array
+from dpm._support.tasks import single_threaded_blas
 from dpm.kernels import linear_kernel, squared_distances
 from dpm.open_set._sketch import FARTHEST
-from dpm.svm._rows import evenly_spaced
 
 MAX_AXES = 128
 _RIDGE = 0.3  # Times the mean variance in the directions that the samples span.
 _ROUNDING = 1e-10  # A squared length below this share of the largest stands for none.
 
 
+@saved_as("centres")
 @dataclass(eq=False)
 class Centres:
     """The `means`, the `axes` √(σ_i / (σ_i + λ)) v_i, and the means' coordinates along those."""

@@ -12,12 +12,14 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from dpm._folds import make_folds
-from dpm._labels import append_label, label_indices
-from dpm._seeding import seeded
-from dpm._state import expect
+from dpm._support.folds import make_folds
+from dpm._support.kinds import saved_as
+from dpm._support.labels import append_label, label_indices
+from dpm._support.rows import validate_rows
+from dpm._support.seeding import seeded
+from dpm._support.state import expect
 from dpm.open_set import _inputs as inputs
-from dpm.open_set._base import OpenSetDecider
+from dpm.open_set._base import DECISION_FIELDS, OpenSetDecider
 from dpm.open_set._evidence import Evidence
 from dpm.open_set._learners import TrainingSet, choose_response, is_frozen, respond
 from dpm.open_set._neighbours import References
@@ -27,13 +29,16 @@ from dpm.open_set._tables import ScoreTables
 from dpm.open_set._targets import add_unknown_rows, find_classes, order_classes
 from dpm.open_set._training import Training, train
 from dpm.svm import KernelSVC
-from dpm.svm._rows import validate_rows
 
 
 def _estimator_has(method: str) -> Any:
     return lambda self: hasattr(self._wrapped(), method)
 
 
+@saved_as(
+    "open-set-classifier",
+    fitted=(*DECISION_FIELDS, "estimator_", "response_method_", "space_", "references_"),
+)
 class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
     """Give any classifier the answer "unknown".
 

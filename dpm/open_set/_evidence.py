@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm._memory import row_blocks
+from dpm._support.memory import row_blocks
 
 CUES = ("score", "lead", "nearness", "centrality")
 

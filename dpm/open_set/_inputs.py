@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from dpm._memory import allocate, release, row_blocks
-from dpm.kernels._arrays import as_floats
+from dpm._support.memory import allocate, row_blocks
+from dpm.kernels import as_floats
 
 
 def as_samples(X: Any, tabular: bool = False) -> Any:
@@ -60,10 +60,8 @@ def split_rows(X: Any, extra_bytes: int) -> Iterator[Any]:
     """Blocks of `X`, small enough for a working copy and `extra_bytes` more for each row."""
     dense = not isinstance(X, list) and not sparse.issparse(X)
     width = int(np.prod(X.shape[1:])) if dense else 0
-    for rows in row_blocks(count_rows(X), 8 * width + extra_bytes):
+    for rows in row_blocks(count_rows(X), 8 * width + extra_bytes, X):
         yield take_rows(X, rows)
-        if isinstance(X, np.ndarray):
-            release(X)
 
 
 def stack_rows(X: Any, more: Any) -> Any:
@@ -88,10 +86,8 @@ def stack_rows(X: Any, more: Any) -> Any:
         return np.concatenate([X, more])
     stacked = allocate((len(X) + len(more), *X.shape[1:]), X.dtype)
     for part, target in ((X, stacked[: len(X)]), (more, stacked[len(X) :])):
-        for rows in row_blocks(len(part), part[:1].nbytes):
+        for rows in row_blocks(len(part), part[:1].nbytes, part, stacked):
             target[rows] = part[rows]
-            release(part)
-            release(stacked)
     return stacked
 
 

@@ -12,15 +12,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from dpm._folds import Fold
-from dpm._labels import label_indices
-from dpm._parallel import run_tasks
-from dpm._progress import progress
+from dpm._support.folds import Fold
+from dpm._support.labels import label_indices
+from dpm._support.progress import progress
+from dpm._support.tasks import run_tasks
 from dpm.open_set._inputs import as_scores, take_rows
 from dpm.open_set._rehearsal import Round
-from dpm.svm import KernelSVC
-from dpm.svm._gram import training_kernel
-from dpm.svm._solve import solve
+from dpm.svm import KernelSVC, solve, training_kernel
 
 RESPONSE_METHODS = ("decision_function", "predict_proba", "predict_log_proba")
 

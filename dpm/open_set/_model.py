@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from dpm._memory import row_blocks
-from dpm._state import expect
-from dpm.open_set._base import OpenSetDecider
+from dpm._support.kinds import saved_as
+from dpm._support.memory import row_blocks
+from dpm._support.state import expect
+from dpm.open_set._base import DECISION_FIELDS, OpenSetDecider
 from dpm.open_set._evidence import Evidence
 from dpm.open_set._inputs import as_scores
 from dpm.open_set._mixes import SCORE_ONLY_MIXES
@@ -21,6 +22,7 @@ from dpm.open_set._tables import ScoreTables
 from dpm.open_set._targets import find_classes, order_classes
 
 
+@saved_as("double-probability-model", fitted=DECISION_FIELDS)
 class DoubleProbabilityModel(OpenSetDecider):
     """Turn a classifier's scores into a known class or "unknown" (Papp and Szűcs 2018).
 

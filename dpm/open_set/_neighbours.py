@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpm._folds import Fold
-from dpm._memory import release, row_blocks
-from dpm._parallel import run_tasks
-from dpm._state import expect, expect_array
+from dpm._support.folds import Fold
+from dpm._support.kinds import saved_as
+from dpm._support.memory import paged, row_blocks
+from dpm._support.state import expect, expect_array
+from dpm._support.tasks import run_tasks
 from dpm.kernels import squared_distances
 from dpm.open_set._centres import Centres
 from dpm.open_set._sampling import sample_per_class
@@ -20,6 +21,7 @@ MAX_REFERENCES = 10_000
 MAX_REFERENCE_VALUES = 4_000_000  # So that wide samples add at most 16 MB of float32 to a model.
 
 
+@saved_as("references")
 @dataclass(eq=False)
 class References:
     """Training samples in a `Space`, coarsened and class after class, and the classes' centres."""
@@ -33,9 +35,9 @@ class References:
         cls, points: np.ndarray, truth: np.ndarray, rows: np.ndarray, n_classes: int
     ) -> References:
         """Keep the given `rows`, which all belong to known classes."""
-        kept = points[rows[np.argsort(truth[rows], kind="stable")]]
+        with paged(points):
+            kept = points[rows[np.argsort(truth[rows], kind="stable")]]
         counts = np.bincount(truth[rows], minlength=n_classes).astype(np.int64)
-        release(points)
         coarse = coarsen(kept).copy()
         return cls(coarse, counts, Centres.of(kept, counts))
 
@@ -98,7 +100,6 @@ def _measure_split(points: np.ndarray, truth: np.ndarray, split: Fold) -> np.nda
     n_classes = int(truth.max()) + 1
     references = References.of(points, truth, train, n_classes)
     distances = np.empty((len(test), n_classes, 2))
-    for part in row_blocks(len(test), points[0].nbytes):
+    for part in row_blocks(len(test), points[0].nbytes, points):
         distances[part] = references.distances(points[test[part]])
-        release(points)
     return distances

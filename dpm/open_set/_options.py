@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dpm._choices import RULES
+from dpm._support.choices import RULES
 from dpm.open_set._rehearsal import MIN_CLASSES
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm._folds import Fold
+from dpm._support.folds import Fold
 from dpm.open_set._evidence import Evidence
 from dpm.open_set._neighbours import measure_splits
 from dpm.open_set._sampling import sample_per_class

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpm._state import expect, expect_array
+from dpm._support.kinds import saved_as
+from dpm._support.state import expect, expect_array
 from dpm.open_set._evidence import CUES, Evidence
 
 # A veto is a ceiling on the score. It stands at this level where the veto starts to apply, far
@@ -18,6 +19,7 @@ _VETO_SLOPE = 40.0
 _CREDIT = np.array([0.1 if cue == "centrality" else 1.0 for cue in CUES])
 
 
+@saved_as("known-score")
 @dataclass(eq=False)
 class KnownScore:
     """A weighted sum of the cues, in standard deviations from the typical known sample.

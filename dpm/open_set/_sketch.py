@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dpm._memory import allocate, release, row_blocks
+from dpm._support.memory import allocate, row_blocks
 
 SKETCH_WIDTH = 8192
 COARSE_WIDTH = 1024  # Wider rows count as wide.
@@ -35,12 +35,9 @@ def narrow_rows(X: Any, signs: np.ndarray | None) -> tuple[np.ndarray, np.ndarra
     fold, row_bytes = _fold_dense, 16 * n_features  # Wide input is never copied whole.
     if sparse.issparse(X):
         X, fold, row_bytes = sparse.csr_array(X), _fold_sparse, 16 * width
-    for rows in row_blocks(n_rows, row_bytes):
+    for rows in row_blocks(n_rows, row_bytes, X, sketch):
         folded, lengths[rows] = fold(X[rows].astype(dtype, copy=False), factors, width)
         sketch[rows] = _stretched(folded, lengths[rows])
-        release(sketch)
-        if fold is _fold_dense:
-            release(X)
     return sketch, lengths
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dpm._memory import allocate, release, row_blocks
-from dpm._state import expect, expect_array
+from dpm._support.kinds import saved_as
+from dpm._support.memory import allocate, row_blocks
+from dpm._support.state import expect, expect_array
 from dpm.open_set._inputs import numeric_matrix
 from dpm.open_set._sketch import COARSE_WIDTH, FARTHEST, narrow_rows, sketch_width
 
@@ -17,6 +18,7 @@ _USUAL_DEVIATIONS = 4
 _FAR = 100.0
 
 
+@saved_as("distance-space")
 @dataclass(eq=False)
 class Space:
     """Centred and scaled coordinates, few enough to keep with the model.
@@ -85,7 +87,7 @@ class Space:
 
     def _standardise(self, narrow: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         points = allocate((len(narrow), self.n_coordinates), narrow.dtype)
-        for rows in row_blocks(len(narrow), 32 * self.n_coordinates):
+        for rows in row_blocks(len(narrow), 32 * self.n_coordinates, narrow, points):
             with np.errstate(over="ignore"):
                 block = (narrow[rows] - self.centre) / self.scale
                 if self.length is not None:
@@ -93,8 +95,6 @@ class Space:
                     block = np.column_stack([block, departure])
             # A missing value counts as a typical one.
             points[rows] = np.where(np.isnan(block), 0.0, block.clip(-FARTHEST, FARTHEST))
-            release(narrow)
-            release(points)
         if self.zero_is_far:
             points[lengths == 0] = _FAR
         return points
@@ -163,6 +163,5 @@ def _normalise(sketch: np.ndarray, lengths: np.ndarray, usual: np.ndarray | None
     divisors = lengths.clip(*usual)
     with np.errstate(over="ignore"):
         lengths /= divisors
-        for rows in row_blocks(len(sketch), sketch[:1].nbytes):
+        for rows in row_blocks(len(sketch), sketch[:1].nbytes, sketch):
             sketch[rows] /= divisors[rows, None]
-            release(sketch)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpm._state import expect, expect_array
-from dpm.kernels._cdf import cdf_decide, cdf_log_probabilities
+from dpm._support.kinds import saved_as
+from dpm._support.state import expect, expect_array
+from dpm.kernels import cdf_decide, cdf_log_probabilities
 
 
+@saved_as("score-tables")
 @dataclass(eq=False)
 class ScoreTables:
     """Row k holds all validation scores for class k, sorted, and marks its own samples'."""

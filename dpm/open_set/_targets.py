@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from dpm._folds import Fold
-from dpm._labels import label_indices
+from dpm._support.folds import Fold
+from dpm._support.labels import label_indices
 from dpm.open_set._sampling import MIN_CLASS_SIZE
 
 

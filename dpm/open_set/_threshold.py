@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit
 
-from dpm._state import expect, expect_array
+from dpm._support.kinds import saved_as
+from dpm._support.state import expect, expect_array
 from dpm.open_set._sampling import rows_with_tuning
 from dpm.open_set._score import VETO_LEVEL
 
@@ -21,6 +22,7 @@ BLIND_RATE = 0.05
 _GRID = 400
 
 
+@saved_as("calibration")
 @dataclass(eq=False)
 class Calibration:
     """What the thresholds are made from. Each array but the last has a row per known sample."""

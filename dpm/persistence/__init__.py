@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dpm.io import atomic_write
 from dpm.persistence._archive import ArchiveReader, write_archive
-from dpm.persistence._manifest import ModelFileError, make_manifest, model_node
+from dpm.persistence._manifest import ModelFileError, make_manifest, unwrap
 from dpm.persistence._tree import Encoder, decode
 
 __all__ = ["ModelFileError", "load", "save"]
@@ -59,7 +59,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     with path.open("rb") as file:
         try:
             archive = ArchiveReader(file)
-            model = decode(model_node(archive.manifest()), archive.array)
+            node, version = unwrap(archive.manifest())
+            model = decode(node, archive.array, version)
             check_is_fitted(model)
         except ModelFileError as error:
             raise ModelFileError(f"{path}: {error}") from error.__cause__

@@ -1,16 +1,12 @@
-"""The manifest's envelope: which format this is, and how older versions are brought up to date."""
+"""The manifest's envelope: which format this is, and which version of it."""
 
-from collections.abc import Callable
 from typing import Any
 
-import dpm
+from dpm import __version__
 
 FORMAT = "dpm-model"
-VERSION = 1
-
-# MIGRATIONS[v] turns the model node of version v into that of version v + 1. Renaming, adding or
-# reshaping a saved attribute takes a new version, an entry here, and new files in tests/models/.
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
+# Raised in each release that adds, renames or reshapes a saved field.
+VERSION = 2
 
 
 class ModelFileError(ValueError):
@@ -19,11 +15,11 @@ class ModelFileError(ValueError):
 
 def make_manifest(node: Any) -> dict[str, Any]:
     """Wrap an encoded model."""
-    return {"format": FORMAT, "version": VERSION, "written_by": dpm.__version__, "model": node}
+    return {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": node}
 
 
-def model_node(manifest: Any) -> Any:
-    """Unwrap an encoded model, in the current version's form."""
+def unwrap(manifest: Any) -> tuple[Any, int]:
+    """Return the encoded model and its format version."""
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise ModelFileError("not a dpm model file")
     version = manifest.get("version")
@@ -37,6 +33,4 @@ def model_node(manifest: Any) -> Any:
     node = manifest.get("model")
     if not isinstance(node, dict) or node.get("type") != "object":
         raise ValueError("it holds no model")
-    for step in range(version, VERSION):
-        node = MIGRATIONS[step](node)
-    return node
+    return node, version

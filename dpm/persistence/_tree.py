@@ -4,26 +4,20 @@ None, booleans, integers, finite floats, strings and lists stand for themselves.
 is a JSON object whose ``"type"`` says what it is.
 """
 
-import inspect
 import math
 import os
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted
 
+from dpm._support.kinds import MACHINE_SETTINGS, kind_of
 from dpm.persistence._archive import is_storable
-from dpm.persistence._kinds import KINDS, class_of, kind_of
-from dpm.persistence._manifest import ModelFileError
+from dpm.persistence._objects import build, vet
 
 _MAX_DEPTH = 32
-_MOST_JOBS = 1024
 _LABEL_TYPES = (str, int, float, np.generic)
 _MERSENNE_WORDS = 624
 
@@ -85,19 +79,19 @@ class Encoder:
                 "estimators and plain data. Save this model with skops (skops.io.dump), or with "
                 "pickle if only you will open it"
             )
-        attributes = sorted(vars(value).items())
-        state = {name: self.encode(item, f"{where}.{name}") for name, item in attributes}
-        _check(value)  # Better to hear now than when the file is needed.
-        return {"type": "object", "kind": kind, "state": state}
+        names = sorted(vars(value).keys() - MACHINE_SETTINGS)
+        state = {name: self.encode(vars(value)[name], f"{where}.{name}") for name in names}
+        vet(value)  # Better to hear now than when the file is needed.
+        return {"type": "object", "kind": kind.name, "state": state}
 
 
-def decode(node: Any, array: ArraySource, depth: int = 0) -> Any:
+def decode(node: Any, array: ArraySource, version: int, depth: int = 0) -> Any:
     """Rebuild a value from its JSON form, fetching arrays by their index."""
     if depth > _MAX_DEPTH:
         raise ValueError("its manifest is nested too deeply")
 
     def child(item: Any) -> Any:
-        return decode(item, array, depth + 1)
+        return decode(item, array, version, depth + 1)
 
     match node:
         case None | bool() | int() | float() | str():
@@ -121,52 +115,8 @@ def decode(node: Any, array: ArraySource, depth: int = 0) -> Any:
         case {"type": "frozen", "estimator": {"type": "object"} as estimator}:
             return FrozenEstimator(child(estimator))
         case {"type": "object", "kind": str(kind), "state": dict(state)}:
-            return _build(kind, {name: child(item) for name, item in state.items()})
+            return build(kind, {name: child(item) for name, item in state.items()}, version)
     raise ValueError("its manifest holds a value of no known type")
-
-
-def _build(kind: str, state: dict[str, Any]) -> Any:
-    if kind not in KINDS:
-        raise ModelFileError(
-            f"the file holds a {kind[:80]!r}, which this release does not know; "
-            "it is altered, or was written by a newer release"
-        )
-    cls = class_of(kind)
-    parameters = inspect.signature(cls).parameters
-    if missing := parameters.keys() - state.keys():
-        raise ValueError(f"its {kind} lacks {', '.join(sorted(missing))}")
-    for name in state.keys() - parameters.keys():
-        # Data must not take the place of a method, least of all `_check_state`.
-        if hasattr(cls, name) or name.startswith("__") or not name.isidentifier():
-            raise ValueError(f"its {kind} cannot have the attribute {name[:80]!r}")
-    instance: Any = object.__new__(cls)
-    vars(instance).update(state)
-    _check(instance)
-    return instance
-
-
-def _check(instance: Any) -> None:
-    """Vet an object whose parts have been vetted."""
-    if isinstance(instance, BaseEstimator) and not _is_fitted(instance):
-        return  # It is a setting, such as `estimator=KernelSVC()`, which `fit` will check.
-    for name, part in vars(instance).items():
-        if name.endswith("_") and isinstance(part, BaseEstimator) and not _is_fitted(part):
-            raise ValueError(f"expected {name} to be fitted")
-    n_jobs = getattr(instance, "n_jobs", None)
-    if n_jobs is not None and not (
-        isinstance(n_jobs, Integral) and 0 < abs(int(n_jobs)) <= _MOST_JOBS
-    ):
-        raise ValueError(f"expected n_jobs to be None or at most {_MOST_JOBS}")
-    instance._check_state()
-
-
-def _is_fitted(estimator: Any) -> bool:
-    """Tell whether an estimator is fitted, or needs no fitting."""
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
 
 
 def _is_label_array(value: Any) -> bool:

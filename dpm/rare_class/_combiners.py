@@ -12,17 +12,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, softmax
 
-from dpm._state import expect_array
+from dpm._support.kinds import saved_as
+from dpm._support.state import expect_array
 from dpm.rare_class._members import EVERY_MEMBER
-from dpm.svm._gram import training_kernel
-from dpm.svm._platt import fit_sigmoid
-from dpm.svm._solve import solve_group
+from dpm.svm import fit_sigmoid, solve_group, training_kernel
 
 _TOP_C = 1.0
 _GATER_DECAY = 1.0
 _GATER_STEPS = 100
 
 
+@saved_as("majority-vote")
 @dataclass
 class MajorityVote:
     """The share of members that say "rare", less one half."""
@@ -37,6 +37,7 @@ class MajorityVote:
         """A vote has no state."""
 
 
+@saved_as("sum-rule")
 @dataclass
 class SumRule:
     """The log-odds of the members' mean probability, each from a sigmoid of its own."""
@@ -63,6 +64,7 @@ class SumRule:
         expect_array(self.sigmoids, "f", (None, 2))
 
 
+@saved_as("top-svm")
 @dataclass
 class TopSVM:
     """A linear SVM on the members' outputs."""
@@ -98,6 +100,7 @@ class TopSVM:
         expect_array(np.array(self.intercept), "f", ())
 
 
+@saved_as("gater")
 @dataclass
 class Gater:
     """A network with one hidden layer that decides, sample by sample, which members to trust.

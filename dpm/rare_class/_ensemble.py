@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,37 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from dpm._folds import Fold, make_folds
-from dpm._state import expect, expect_array
+from dpm._support.checks import check_choice, check_positive, check_share, check_whole
+from dpm._support.folds import Fold, make_folds
+from dpm._support.kinds import saved_as
+from dpm._support.rows import blocks, validate_rows
+from dpm._support.state import expect, expect_array
 from dpm.rare_class._combiners import Combiner, Gater, MajorityVote, SumRule, TopSVM
 from dpm.rare_class._features import Standardizer, count_nearest
 from dpm.rare_class._members import EVERY_MEMBER, partition, train_members
 from dpm.rare_class._threshold import best_f1_threshold
-from dpm.svm._gamma import ROWS_COMPARED, choose_gamma
-from dpm.svm._gram import float32_rows
-from dpm.svm._machines import MachinesMixin
-from dpm.svm._parameters import check_choice, check_positive
-from dpm.svm._platt import binary_probabilities, fit_sigmoid
-from dpm.svm._rows import blocks, validate_rows
+from dpm.svm import (
+    MACHINE_FIELDS,
+    ROWS_COMPARED,
+    MachinesMixin,
+    binary_probabilities,
+    choose_gamma,
+    fit_sigmoid,
+    float32_rows,
+)
 
 _COMBINERS = {"vote": MajorityVote, "sum": SumRule, "gater": Gater, "svm": TopSVM}
 _MOST_HIDDEN_UNITS = 1000
 
 
+@saved_as(
+    "rare-class-ensemble",
+    fitted=(
+        *MACHINE_FIELDS,
+        *("classes_", "pos_label_", "standardizer_", "parts_", "n_members_"),
+        *("combiner_", "threshold_", "oof_decision_", "slope_"),
+    ),
+)
 class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
     """Tells a rare class from everything else, with the SVM ensemble of Yan et al. (2003).
 
@@ -264,14 +278,8 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         check_choice("kernel", self.kernel, ("rbf", "linear"))
         check_positive("C", self.C)
         check_positive("gamma", self.gamma, alternatives=ROWS_COMPARED)
-        share, units = self.positive_share, self.hidden_units
-        if not isinstance(share, Real) or not 0 < share < 1:
-            raise ValueError(f"positive_share must lie between 0 and 1, got {share!r}.")
-        if not isinstance(units, Integral) or not 1 <= units <= _MOST_HIDDEN_UNITS:
-            raise ValueError(
-                f"hidden_units must be a whole number from 1 to {_MOST_HIDDEN_UNITS}, "
-                f"got {units!r}."
-            )
+        check_share("positive_share", self.positive_share)
+        check_whole("hidden_units", self.hidden_units, 1, _MOST_HIDDEN_UNITS)
 
     def _check_state(self) -> None:
         self._check_parameters()

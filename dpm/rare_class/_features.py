@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpm._memory import allocate, release
-from dpm._state import expect, expect_array
+from dpm._support.kinds import saved_as
+from dpm._support.memory import allocate
+from dpm._support.rows import blocks
+from dpm._support.state import expect, expect_array
 from dpm.kernels import linear_kernel
-from dpm.svm._rows import blocks
 
 
+@saved_as("standardizer")
 @dataclass
 class Standardizer:
     """Zero mean and unit variance for each column, computed one block of rows at a time."""
@@ -36,10 +38,9 @@ class Standardizer:
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         scaled = allocate(X.shape, self.mean.dtype)
-        for rows in blocks(X):
+        for rows in blocks(X, 0, scaled):
             np.subtract(X[rows], self.mean, out=scaled[rows])
             scaled[rows] /= self.scale
-            release(scaled)
         return scaled
 
     def _check_state(self) -> None:

@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dpm._folds import Fold, fold_index
-from dpm._memory import allocate, memory_budget, release, row_blocks
-from dpm._parallel import run_tasks
-from dpm._progress import progress
+from dpm._support.folds import Fold, fold_index
+from dpm._support.memory import allocate, memory_budget, paged, row_blocks
+from dpm._support.progress import progress
+from dpm._support.rows import take_rows
+from dpm._support.tasks import run_tasks
 from dpm.kernels import linear_kernel, rbf_kernel
-from dpm.svm._gram import gram_matrix
-from dpm.svm._rows import take_rows
-from dpm.svm._solve import out_of_fold, solve_group, training_masks
+from dpm.svm import gram_matrix, out_of_fold, solve_group, training_masks
 
 EVERY_MEMBER = -1  # The part of a positive sample.
 
@@ -70,12 +69,12 @@ def train_members(
         allocate((len(X), n_members), np.float32),
     )
     for k, member in enumerate(trained):
-        members.coef[k, member.support] = member.coef[0]
-        release(members.coef)
+        with paged(members.coef):
+            members.coef[k, member.support] = member.coef[0]
     scored = run_tasks(_score_fold, range(len(folds)), X, gamma, trained, folds, n_jobs=n_jobs)
     for outputs, (_, test) in zip(scored, folds, strict=True):
-        members.outputs[test] = outputs
-        release(members.outputs)
+        with paged(members.outputs):
+            members.outputs[test] = outputs
     return members
 
 

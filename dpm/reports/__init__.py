@@ -5,7 +5,7 @@ extra, which is imported when the first one is made.
 """
 
 from dpm.reports._evaluation import write_evaluation, write_rare_evaluation
-from dpm.reports._figures import new_figure, save_figure
+from dpm.reports._figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, new_figure, save_figure
 from dpm.reports._page import Page, require_extra
 from dpm.reports._tables import text_table, write_csv
 

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, precision_recall_curve
 from sklearn.utils import check_consistent_length
 
 from dpm import metrics
-from dpm._labels import label_indices
+from dpm._support.labels import label_indices
 from dpm.reports._figures import BLUE, GREY, ORANGE, new_figure
 from dpm.reports._page import Page
 

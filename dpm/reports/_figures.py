@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from dpm._optional import require
+from dpm._support.optional import require
 from dpm.io import atomic_write
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.

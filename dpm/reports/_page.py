@@ -13,7 +13,7 @@ from typing import Any
 from numpy.typing import NDArray
 from PIL import Image
 
-from dpm._optional import require
+from dpm._support.optional import require
 from dpm.io import ImageError, as_image, atomic_write, printable
 from dpm.reports._figures import render
 from dpm.reports._tables import Rows, format_cell

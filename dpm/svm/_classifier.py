@@ -13,19 +13,21 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from dpm._folds import fold_index, make_folds
-from dpm._parallel import run_tasks
-from dpm._progress import progress
-from dpm._state import expect, expect_array
+from dpm._support.checks import check_choice, check_positive
+from dpm._support.folds import fold_index, make_folds
+from dpm._support.kinds import saved_as
+from dpm._support.progress import progress
+from dpm._support.rows import validate_rows
+from dpm._support.state import expect, expect_array
+from dpm._support.tasks import run_tasks
 from dpm.svm._gamma import ROWS_COMPARED
 from dpm.svm._gram import Gram, training_kernel
-from dpm.svm._machines import MachinesMixin
-from dpm.svm._parameters import check_choice, check_positive
+from dpm.svm._machines import MACHINE_FIELDS, MachinesMixin
 from dpm.svm._platt import binary_probabilities, fit_sigmoid, keep_winner
-from dpm.svm._rows import validate_rows
 from dpm.svm._solve import out_of_fold, solve_group, training_masks
 
 
+@saved_as("kernel-svc", fitted=(*MACHINE_FIELDS, "classes_", "oof_decision_", "sigmoid_"))
 class KernelSVC(MachinesMixin, ClassifierMixin, BaseEstimator):
     """One-against-all C-SVC on one shared kernel matrix, with Platt probabilities.
 

@@ -8,13 +8,12 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from dpm._memory import allocate, memory_budget, release, row_blocks
-from dpm._progress import progress
-from dpm.kernels import linear_kernel, rbf_kernel, squared_distances
-from dpm.kernels._svm import row_sums
+from dpm._support.memory import allocate, memory_budget, paged, row_blocks
+from dpm._support.progress import progress
+from dpm._support.rows import blocks, evenly_spaced, take_rows
+from dpm.kernels import linear_kernel, rbf_kernel, row_sums, squared_distances
 from dpm.svm._gamma import ROWS_COMPARED, choose_gamma, gamma_from_distances
 from dpm.svm._parameters import require_finite
-from dpm.svm._rows import blocks, evenly_spaced, take_rows
 
 # Past the budget, a matrix up to this many times the size of X is cached on disk. Rows so wide
 # make an entry far dearer to compute again, for each class, than to read.
@@ -44,10 +43,10 @@ class LazyGram:
         sums = np.zeros((len(weights), len(self)))
         # Tiles that stay in the processor's cache between being computed and being summed.
         for columns in _slices(len(self), 1536):
-            for part in _slices(len(rows), 384):
-                tile = rbf_kernel(vectors[part], self.X[columns], self.gamma)
-                sums[:, columns] += row_sums(weights[:, part], tile)
-            release(self.X)
+            with paged(self.X):
+                for part in _slices(len(rows), 384):
+                    tile = rbf_kernel(vectors[part], self.X[columns], self.gamma)
+                    sums[:, columns] += row_sums(weights[:, part], tile)
         return sums
 
 
@@ -105,11 +104,10 @@ def gram_matrix(X: np.ndarray, gamma: float | None, budget: int | None = None) -
     side = side // 192 * 192 or max(side, 32)
     tiles = list(combinations_with_replacement(_slices(len(X), side), 2))
     for rows, columns in progress(tiles, "Kernel matrix"):
-        tile = _kernel_matrix(X[rows], None if rows == columns else X[columns], gamma)
-        gram[rows, columns] = tile
-        gram[columns, rows] = tile.T
-        release(X)
-        release(gram)
+        with paged(X, gram):
+            tile = _kernel_matrix(X[rows], None if rows == columns else X[columns], gamma)
+            gram[rows, columns] = tile
+            gram[columns, rows] = tile.T
     return gram
 
 
@@ -121,11 +119,9 @@ def _as_float32(X: np.ndarray, shift: np.ndarray | float = 0.0) -> np.ndarray:
     if X.dtype == np.float32 and X.flags.c_contiguous:
         return X
     converted = allocate(X.shape, np.float32)
-    for rows in row_blocks(len(X), 8 * X.shape[1]):
+    for rows in row_blocks(len(X), 8 * X.shape[1], X, converted):
         with np.errstate(over="ignore"):  # The solver reports what is not finite.
             converted[rows] = X[rows] - shift
-        release(X)
-        release(converted)
     return converted
 
 

@@ -6,10 +6,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dpm._state import expect, expect_array
+from dpm._support.checks import check_positive
+from dpm._support.kinds import INPUT_FIELDS
+from dpm._support.rows import blocks, take_rows
+from dpm._support.state import expect, expect_array
 from dpm.kernels import linear_kernel, rbf_kernel
-from dpm.svm._parameters import check_positive, require_finite
-from dpm.svm._rows import blocks, take_rows
+from dpm.svm._parameters import require_finite
+
+MACHINE_FIELDS = (
+    *INPUT_FIELDS,
+    "gamma_",
+    "intercept_",
+    "coef_",
+    "support_",
+    "dual_coef_",
+    "support_vectors_",
+)
 
 
 class MachinesMixin:

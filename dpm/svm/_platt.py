@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from dpm.kernels._svm import CrossEntropy, cross_entropy
+from dpm.kernels import CrossEntropy, cross_entropy
 
 # A sigmoid that fell or lay flat would reverse or erase the order of the decision values.
 _MIN_SLOPE = 1e-3

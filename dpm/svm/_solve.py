@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from dpm._folds import Fold
-from dpm._memory import memory_budget, release
-from dpm._parallel import run_tasks
-from dpm.kernels._svm import solve_duals
+from dpm._support.folds import Fold
+from dpm._support.memory import memory_budget, paged
+from dpm._support.tasks import run_tasks
+from dpm.kernels import solve_duals
 from dpm.svm._gram import Gram, LazyGram
 from dpm.svm._parameters import require_finite
 
@@ -49,8 +49,10 @@ def solve_group(gram: Gram, signs: np.ndarray, C: float | np.ndarray) -> Solutio
     if isinstance(gram, LazyGram):
         coef, residuals, converged = _solve_in_blocks(gram, targets, lower, upper)
     else:
-        coef, residuals, converged = solve_duals(gram, targets, lower, upper, TOLERANCE, _MAX_STEPS)
-        release(gram)
+        with paged(gram):
+            coef, residuals, converged = solve_duals(
+                gram, targets, lower, upper, TOLERANCE, _MAX_STEPS
+            )
     require_finite(residuals)
     if not converged:
         warnings.warn(

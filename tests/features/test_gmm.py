@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from dpm._support.threads import thread_limit
 from dpm.features import DiagonalGMM
-from dpm.kernels._runtime import thread_limit
 
 MEANS = np.array([[-6.0, 0, 2], [0, 5, -3], [7, -1, 0]])
 DEVIATIONS = np.array([[1.0, 0.5, 2], [0.7, 1.5, 1], [2, 1, 0.4]])

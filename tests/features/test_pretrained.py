@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from synthetic_photos import CLASSES, STRANGER, draw_photos
 
 import dpm
-from dpm.features import PretrainedEmbedding, _pretrained
+from dpm.features import PretrainedEmbedding
+from dpm.features.networks import _pretrained
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from image_oracles import textured
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from dpm._support.threads import thread_limit
 from dpm.kernels._image import dense_sift, harris_laplace, keypoint_sift, scene_features
-from dpm.kernels._runtime import thread_limit
 
 shapes = st.tuples(st.integers(1, 50), st.integers(1, 70))
 seeds = st.integers(0, 2**16)

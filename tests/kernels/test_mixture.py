@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
+from dpm._support.threads import thread_limit
 from dpm.kernels import fisher_vector
 from dpm.kernels._mixture import (
     Mixture,
@@ -14,7 +15,6 @@ from dpm.kernels._mixture import (
     joint_log_densities,
     mixture_statistics,
 )
-from dpm.kernels._runtime import thread_limit
 
 TOLERANCE = {np.float32: 2e-4, np.float64: 1e-11}
 # (samples, components, dimensions): past a chunk, a word of posteriors and a tile's depth.

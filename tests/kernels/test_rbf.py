@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from dpm._support.threads import thread_limit
 from dpm.kernels import linear_kernel, rbf_kernel, squared_distances
-from dpm.kernels._runtime import thread_limit
 
 TOLERANCE = {np.float32: 5e-6, np.float64: 1e-13}
 

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from dpm import KernelSVC, OpenSetClassifier
-from dpm.kernels._runtime import thread_limit
+from dpm._support.threads import thread_limit
 from dpm.open_set._centres import MAX_AXES, Centres
 from dpm.open_set._score import KnownScore
 from dpm.open_set._sketch import coarsen

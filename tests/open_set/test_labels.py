@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dpm._labels import choose_unknown_label, label_indices, with_unknown
+from dpm._support.labels import choose_unknown_label, label_indices, with_unknown
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
-from dpm._progress import progress, show_progress
-from dpm._seeding import seeded
+from dpm._support.progress import progress, show_progress
+from dpm._support.seeding import seeded
 from dpm.experiments._cache import Cache, fingerprint, fingerprint_files
 from dpm.experiments.open_set._protocol import Draw, Plan, Rows
 from dpm.experiments.open_set._rotation import Matrix, coordinates, inner_products

@@ -13,8 +13,8 @@ from dpm import baselines
 from dpm.experiments.open_set._evaluate import Thresholds
 from dpm.experiments.open_set._rotation import OnWideVectors
 from dpm.experiments.open_set._tuned import TUNED
-from dpm.image_classifier import default_estimator
 from dpm.open_set import OpenSetClassifier
+from dpm.photos import default_estimator
 
 # The preset behind each name. "paper-improved" normalises the "paper" preset's Fisher vectors.
 FEATURES = {

@@ -13,8 +13,7 @@ import numpy as np
 
 from dpm.experiments.open_set._methods import RULES, W_SVMS
 from dpm.experiments.open_set._results import Results, statistics
-from dpm.reports import new_figure
-from dpm.reports._figures import BLUE, GREEN, GREY, ORANGE, PINK, RED
+from dpm.reports import BLUE, GREEN, GREY, ORANGE, PINK, RED, new_figure
 
 STATISTICS = ("mean", "q1", "q3")
 TITLES = {

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_scalar, column_or_1d
+from sklearn.utils import column_or_1d
+
+from dpm._support.checks import check_share, check_whole
 
 Rows = NDArray[np.intp]
 
@@ -117,22 +118,13 @@ class Protocol:
         if len(set(self.n_known)) != len(self.n_known) or not len(self.n_known):
             raise ValueError("n_known must list different numbers of classes.")
         for count in self.n_known:
-            check_scalar(count, "n_known", Integral, min_val=1)
-        check_scalar(self.n_draws, "n_draws", Integral, min_val=1)
-        check_scalar(self.n_reserved, "n_reserved", Integral, min_val=0)
-        check_scalar(self.seed, "seed", Integral, min_val=0)
-        check_scalar(
-            self.train_share,
-            "train_share",
-            Real,
-            min_val=0,
-            max_val=1,
-            include_boundaries="neither",
-        )
+            check_whole("n_known", count, 1)
+        check_whole("n_draws", self.n_draws, 1)
+        check_whole("n_reserved", self.n_reserved, 0)
+        check_whole("seed", self.seed, 0)
+        check_share("train_share", self.train_share)
         if self.max_per_class is not None:
-            check_scalar(
-                self.max_per_class, "max_per_class", Integral, min_val=_FEWEST_TO_TRAIN + 1
-            )
+            check_whole("max_per_class", self.max_per_class, _FEWEST_TO_TRAIN + 1)
         shares = list(self.shares)
         if not shares or shares != sorted(set(shares)) or shares[0] < 0 or shares[-1] > 0.5:
             raise ValueError("shares must rise, and lie between 0 and 0.5.")

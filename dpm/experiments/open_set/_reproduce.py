@@ -17,8 +17,7 @@ from dpm.experiments.open_set._methods import DEFAULT_FEATURES, FEATURES, expand
 from dpm.experiments.open_set._protocol import PAPER_UNKNOWNS, Plan, Protocol
 from dpm.experiments.open_set._report import write_report
 from dpm.experiments.open_set._results import Results
-from dpm.features import ImageVectorizer
-from dpm.features._presets import stages
+from dpm.features import ImageVectorizer, stages
 from dpm.io import check_writable
 from dpm.reports import require_extra
 

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from dpm._folds import Fold
-from dpm._optional import require
-from dpm.kernels._runtime import thread_limit
+from dpm._support.folds import Fold
+from dpm._support.optional import require
+from dpm._support.threads import thread_limit
 from dpm.rare_class import RareClassEnsemble
-from dpm.svm._gamma import choose_gamma
+from dpm.svm import choose_gamma
 
 SAMPLERS = ("OverSamp", "UnderSamp")
 COMBINERS = {"SVM-MV": "vote", "SVM-Sum": "sum", "SVM-NN": "gater", "SVM-SVM": "svm"}

@@ -1,21 +1,22 @@
 """A Gaussian mixture with diagonal covariances."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dpm._memory import row_blocks
-from dpm._progress import progress
-from dpm._state import expect, expect_array
-from dpm.features._kmeans import kmeans
-from dpm.kernels._mixture import (
+from dpm._support.checks import check_between, check_positive, check_whole
+from dpm._support.kinds import INPUT_FIELDS, saved_as
+from dpm._support.memory import row_blocks
+from dpm._support.progress import progress
+from dpm._support.state import expect, expect_array
+from dpm.features.encoding._kmeans import kmeans
+from dpm.kernels import (
     Mixture,
     Statistics,
     cluster_statistics,
@@ -28,6 +29,10 @@ _FLOATS = [np.float64, np.float32]
 _LEAST_MASS = 1e-6
 
 
+@saved_as(
+    "diagonal-gmm",
+    fitted=(*INPUT_FIELDS, "weights_", "means_", "covariances_", "n_iter_", "converged_"),
+)
 class DiagonalGMM(DensityMixin, BaseEstimator):
     """A mixture of Gaussians with diagonal covariances, fitted by EM from a k-means start.
 
@@ -117,12 +122,10 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
             yield joint_log_densities(samples[rows], self._mixture)
 
     def _check_parameters(self) -> None:
-        check_scalar(self.n_components, "n_components", Integral, min_val=1)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
-        check_scalar(self.tol, "tol", Real, min_val=0)
-        check_scalar(
-            self.variance_floor, "variance_floor", Real, min_val=0, include_boundaries="neither"
-        )
+        check_whole("n_components", self.n_components, 1)
+        check_whole("max_iter", self.max_iter, 0)
+        check_between("tol", self.tol, 0)
+        check_positive("variance_floor", self.variance_floor)
 
     def _check_state(self) -> None:
         self._check_parameters()

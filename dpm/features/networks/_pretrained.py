@@ -3,18 +3,20 @@
 import os
 from collections.abc import Sequence
 from functools import lru_cache
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 
-from dpm._memory import collect_rows
-from dpm._optional import require
-from dpm._state import expect, expect_array
+from dpm._support.checks import check_type, check_whole
+from dpm._support.geometry import EMBEDDING
+from dpm._support.kinds import saved_as
+from dpm._support.memory import collect_rows
+from dpm._support.optional import require
+from dpm._support.state import expect, expect_array
 from dpm.io import as_image
 
 _LARGEST_SIZE = 1024
@@ -25,6 +27,7 @@ _LOADED_SIDE = 4
 _SAME_WEIGHTS_COSINE = 0.999
 
 
+@saved_as("pretrained-embedding", fitted=("fingerprint_",))
 class PretrainedEmbedding(TransformerMixin, BaseEstimator):
     """Describe each image by a pretrained network's pooled output, scaled to unit length.
 
@@ -48,6 +51,9 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
     fingerprint_ : array
         The embedding of a fixed pattern. Weights that give another are refused.
     """
+
+    geometry = EMBEDDING
+    thread_safe = False  # PyTorch has threads of its own.
 
     def __init__(
         self,
@@ -82,6 +88,10 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         pixels = (np.stack([self._square(image) for image in batch]) for batch in batches)
         return collect_rows((row for batch in pixels for row in network.embed(batch)), len(images))
 
+    def extract(self, images: Sequence[Any]) -> Sequence[np.ndarray]:
+        """The rows of `transform`, for a view."""
+        return list(self.transform(images))
+
     @property
     def max_side(self) -> int:
         """Larger images are scaled down to this before anything else."""
@@ -101,10 +111,10 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         return tags
 
     def _check_parameters(self) -> None:
-        check_scalar(self.model, "model", (str, os.PathLike))
-        check_scalar(self.revision, "revision", (str, type(None)))
-        check_scalar(self.image_size, "image_size", Integral, min_val=16, max_val=_LARGEST_SIZE)
-        check_scalar(self.batch_size, "batch_size", Integral, min_val=1, max_val=_LARGEST_BATCH)
+        check_type("model", self.model, str | os.PathLike, "a name or a folder")
+        check_type("revision", self.revision, str | None, "a branch, tag or commit")
+        check_whole("image_size", self.image_size, 16, _LARGEST_SIZE)
+        check_whole("batch_size", self.batch_size, 1, _LARGEST_BATCH)
 
     def _check_state(self) -> None:
         self._check_parameters()

@@ -18,7 +18,7 @@ from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from dpm.kernels._runtime import n_threads, thread_limit
+from dpm._support.threads import n_threads, thread_limit
 
 Result = TypeVar("Result")
 

@@ -11,14 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from dpm._choices import THRESHOLD_OPTIONS
-from dpm._examples import Examples, join_labels, number_groups
-from dpm._folds import make_folds
-from dpm._state import expect, expect_array
-from dpm.features._vectorizer import ImageVectorizer, image_list, vector_blocks
-from dpm.open_set import Decisions, OpenSetClassifier
-from dpm.open_set._base import join_decisions
-from dpm.open_set._targets import as_labels, find_classes
+from dpm._support.choices import THRESHOLD_OPTIONS
+from dpm._support.folds import make_folds
+from dpm._support.kinds import saved_as
+from dpm._support.state import expect, expect_array
+from dpm.features import ImageVectorizer, image_list, vector_blocks
+from dpm.open_set import Decisions, OpenSetClassifier, as_labels, find_classes, join_decisions
+from dpm.photos._examples import Examples, join_labels, number_groups
 from dpm.svm import KernelSVC
 
 
@@ -31,6 +30,7 @@ def _classifier_has(method: str) -> Callable[["ImageClassifier"], bool]:
     return lambda self: hasattr(getattr(self, "classifier_", None) or self._classifier(), method)
 
 
+@saved_as("image-classifier", fitted=("vectorizer_", "classifier_", "examples_"))
 class ImageClassifier(ClassifierMixin, BaseEstimator):
     """Name the class of each image, or say that it is unknown.
 

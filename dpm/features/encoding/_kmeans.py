@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from dpm.kernels import squared_distances
-from dpm.kernels._mixture import Statistics, cluster_statistics
+from dpm.kernels import Statistics, cluster_statistics, squared_distances
 
 _SEEDING_ROWS_PER_CENTRE = 16
 _CANDIDATES = 12  # One tile of the distance kernel: fewer would be no quicker.

@@ -8,16 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from dpm._memory import collect_rows
-from dpm._parallel import run_tasks, single_threaded_blas
-from dpm._state import expect, expect_array
-from dpm.features._gmm import DiagonalGMM
-from dpm.features._local import LocalFeatures, cell_of
-from dpm.kernels import linear_kernel
-from dpm.kernels._mixture import Statistics, fisher_from_statistics, mixture_statistics
+from dpm._support.checks import check_flags, check_whole
+from dpm._support.kinds import saved_as
+from dpm._support.memory import collect_rows
+from dpm._support.state import expect, expect_array
+from dpm._support.tasks import run_tasks, single_threaded_blas
+from dpm.features.encoding._gmm import DiagonalGMM
+from dpm.features.local import LocalFeatures, cell_of
+from dpm.kernels import Statistics, fisher_from_statistics, linear_kernel, mixture_statistics
 
 _DESCRIPTORS_PER_COMPONENT = 10
 _MOST_REGIONS = 64
@@ -27,6 +28,7 @@ _VARIANCE_FLOOR = 1e-2
 _NEGLIGIBLE = 1e-4
 
 
+@saved_as("fisher-encoder", fitted=("components_", "descriptor_size_", "gmm_"))
 class FisherEncoder(TransformerMixin, BaseEstimator):
     """Encode each image's local descriptors as a Fisher vector.
 
@@ -186,11 +188,11 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         for name in "n_components", "max_samples":
-            check_scalar(getattr(self, name), name, Integral, min_val=1)
+            check_whole(name, getattr(self, name), 1)
         for name in "improved", "include_weights", "use_positions", "use_colours":
-            check_scalar(getattr(self, name), name, (bool, np.bool_))
+            check_flags(**{name: getattr(self, name)})
         if self.pca_components is not None:
-            check_scalar(self.pca_components, "pca_components", Integral, min_val=1)
+            check_whole("pca_components", self.pca_components, 1)
         grids = np.asarray(self.pyramid, dtype=object)
         is_valid = grids.ndim == 2 and grids.shape[1] == 2 and len(grids) > 0
         is_valid = is_valid and all(isinstance(n, Integral) and int(n) > 0 for n in grids.flat)

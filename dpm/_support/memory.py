@@ -5,11 +5,13 @@ import mmap
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from dpm._settings import positive_integer
+from dpm._support.settings import positive_integer
 
 _DEFAULT_BUDGET_MB = 1024
 _BLOCKS_IN_BUDGET = 16
@@ -40,28 +42,37 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 def collect_rows(rows: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     """Stack `n_rows` vectors as they come, into an array from `allocate`."""
-    matrix = np.empty((0, 0), np.float32)
-    for index, row in enumerate(rows):
-        if index == 0:
-            matrix = allocate((n_rows, len(row)), row.dtype)
-            rows_in_block = next(row_blocks(n_rows, row.nbytes)).stop
-        matrix[index] = row
-        if (index + 1) % rows_in_block == 0:
-            release(matrix)
+    pending = iter(rows)
+    if (first := next(pending, None)) is None:
+        return np.empty((0, 0), np.float32)
+    matrix, pending = allocate((n_rows, len(first)), first.dtype), chain([first], pending)
+    for block in row_blocks(n_rows, first.nbytes, matrix):
+        for index in range(block.start, block.stop):
+            matrix[index] = next(pending)
+    next(pending, None)  # Lets a generator run to its end.
     return matrix
 
 
-def row_blocks(n_rows: int, row_bytes: int) -> Iterator[slice]:
-    """Slices that cover `n_rows`, each taking a small part of the budget."""
+def row_blocks(n_rows: int, row_bytes: int, *arrays: object) -> Iterator[slice]:
+    """Slices that cover `n_rows`, each taking a small part of the budget.
+
+    The `arrays` that the caller reads or writes are `paged` for one slice at a time.
+    """
     step = max(1, memory_budget() // _BLOCKS_IN_BUDGET // max(1, row_bytes))
     for start in range(0, n_rows, step):
-        yield slice(start, min(start + step, n_rows))
+        with paged(*arrays):
+            yield slice(start, min(start + step, n_rows))
 
 
-def release(array: np.ndarray) -> None:
-    """Take a mapped array's pages out of this process's memory. Its contents stay."""
-    if (mapping := mapping_of(array)) is not None:
-        mapping.madvise(mmap.MADV_DONTNEED)
+@contextmanager
+def paged(*arrays: object) -> Iterator[None]:
+    """After this block, memory-mapped arrays give their pages back. Their contents stay."""
+    try:
+        yield
+    finally:
+        for array in arrays:
+            if isinstance(array, np.ndarray) and (mapping := mapping_of(array)) is not None:
+                mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def mapping_of(array: np.ndarray) -> mmap.mmap | None:

@@ -9,17 +9,15 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import validate_data
 
-from dpm._memory import allocate, mapping_of, memory_budget, release, row_blocks
+from dpm._support.memory import allocate, mapping_of, memory_budget, row_blocks
 
 
-def blocks(X: np.ndarray, other_columns: int = 0) -> Iterator[slice]:
-    """Slices of rows, after each of which a memory-mapped `X` gives its pages back.
+def blocks(X: np.ndarray, other_columns: int = 0, *arrays: np.ndarray) -> Iterator[slice]:
+    """Slices of rows, for each of which `X` and the other `arrays` are `paged`.
 
     `other_columns` is the width of what the caller computes from each row.
     """
-    for rows in row_blocks(len(X), X.itemsize * (X.shape[1] + other_columns)):
-        yield rows
-        release(X)
+    return row_blocks(len(X), X.itemsize * (X.shape[1] + other_columns), X, *arrays)
 
 
 def evenly_spaced(n_rows: int, most: int) -> np.ndarray:
@@ -31,9 +29,8 @@ def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if len(rows) * X[:1].nbytes <= memory_budget() and mapping_of(X) is None:
         return X[rows]
     taken = allocate((len(rows), X.shape[1]), X.dtype)
-    for part in blocks(taken):
+    for part in blocks(taken, 0, X):
         taken[part] = X[rows[part]]
-        release(X)
     return taken
 
 

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from dpm._state import expect
-from dpm.features._vectorizer import ImageVectorizer, image_list, vector_blocks
+from dpm._support.kinds import saved_as
+from dpm._support.state import expect
+from dpm.features import ImageVectorizer, image_list, vector_blocks
 from dpm.rare_class import RareClassEnsemble
 
 
@@ -21,6 +22,7 @@ def default_estimator(preset: str) -> RareClassEnsemble:
     return RareClassEnsemble(standardize=preset == "scene")
 
 
+@saved_as("rare-image-classifier", fitted=("vectorizer_", "classifier_"))
 class RareImageClassifier(ClassifierMixin, BaseEstimator):
     """Find the images of one rare class among many others.
 

@@ -6,16 +6,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dpm.features._describer import (
-    LARGEST_SIDE,
-    ImageDescriber,
-    check_between,
-    check_flags,
-    check_whole,
-    listed,
-)
+from dpm._support.checks import check_between, check_flags, check_whole, listed
+from dpm._support.kinds import saved_as
+from dpm.features._describer import LARGEST_SIDE, ImageDescriber
 from dpm.io import as_image
-from dpm.kernels._image import dense_sift, harris_laplace, keypoint_sift
+from dpm.kernels import dense_sift, harris_laplace, keypoint_sift
 
 _LARGEST_BIN_SIZE = 128
 _MOST_BIN_SIZES = 16
@@ -52,6 +47,7 @@ class _LocalDescriber(ImageDescriber):
         raise NotImplementedError
 
 
+@saved_as("dense-sift")
 class DenseSIFT(_LocalDescriber):
     """Upright SIFT descriptors on a regular grid, at several sizes.
 
@@ -110,6 +106,7 @@ class DenseSIFT(_LocalDescriber):
             )
 
 
+@saved_as("harris-laplace-sift")
 class HarrisLaplaceSIFT(_LocalDescriber):
     """SIFT descriptors at Harris-Laplace corners, the strongest corner first.
 

@@ -6,12 +6,13 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpm._state import expect_array
-from dpm.open_set._inputs import stack_rows
-from dpm.open_set._targets import as_labels
-from dpm.svm._rows import blocks, take_rows
+from dpm._support.kinds import saved_as
+from dpm._support.rows import blocks, take_rows
+from dpm._support.state import expect_array
+from dpm.open_set import as_labels, stack_rows
 
 
+@saved_as("examples")
 @dataclass
 class Examples:
     vectors: np.ndarray

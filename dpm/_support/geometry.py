@@ -1,0 +1,29 @@
+"""What a view of a photo says about its vectors, so that the classifier need not guess."""
+
+from typing import NamedTuple
+
+# Of a bare matrix, rows with more columns than this are taken to be diffuse.
+WIDEST_COMPACT = 1024
+
+
+class Geometry(NamedTuple):
+    """How vectors are to be compared."""
+
+    shared_unit: bool
+    """All columns are in one unit, so none of them may be rescaled alone."""
+    diffuse: bool
+    """All samples are about equally far apart, so the nearest one says little."""
+    linear: bool
+    """A linear classifier does as well as one with a kernel, and is much smaller."""
+
+
+MEASUREMENTS = Geometry(shared_unit=False, diffuse=False, linear=False)
+EMBEDDING = Geometry(shared_unit=True, diffuse=False, linear=False)
+
+
+class Span(NamedTuple):
+    """The next `width` columns of a matrix, which are one view's. None is a geometry unstated."""
+
+    name: str
+    width: int
+    geometry: Geometry | None

@@ -1,0 +1,42 @@
+"""How many threads one call of a kernel may use."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from joblib import cpu_count
+
+from dpm._support.settings import positive_integer
+
+_MOST_THREADS = 1024
+_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_available_cores = cache(cpu_count)  # It honours affinity and container quotas, but reads files.
+
+
+def n_threads() -> int:
+    """Threads for one kernel call: ``DPM_NUM_THREADS``, ``OMP_NUM_THREADS`` or all cores."""
+    threads = (
+        _thread_limit.get()
+        or positive_integer("DPM_NUM_THREADS")
+        or _openmp_threads()
+        or _available_cores()
+    )
+    return min(threads, _MOST_THREADS)
+
+
+def _openmp_threads() -> int | None:
+    # The variable is not ours to police, and may list one count for each level of nesting.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else None
+
+
+@contextmanager
+def thread_limit(threads: int) -> Iterator[None]:
+    """Give kernels called from this thread exactly so many threads."""
+    token = _thread_limit.set(threads)
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)

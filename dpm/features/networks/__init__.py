@@ -1,0 +1,3 @@
+"""Embeddings from pretrained networks."""
+
+from dpm.features.networks._pretrained import PretrainedEmbedding
