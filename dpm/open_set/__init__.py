@@ -6,10 +6,11 @@ unknown (`_rehearsal`), and that number is compared with a threshold (`_threshol
 rules need none of this, only the tables of `_tables`.
 """
 
+from dpm._support.labels import as_labels, find_classes
 from dpm.open_set._base import Decisions, join_decisions
 from dpm.open_set._classifier import OpenSetClassifier
 from dpm.open_set._inputs import stack_rows
 from dpm.open_set._model import DoubleProbabilityModel
-from dpm.open_set._targets import as_labels, find_classes
+from dpm.open_set._views import check_feasible, fit_on_views
 
 __all__ = ["Decisions", "DoubleProbabilityModel", "OpenSetClassifier"]

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from dpm._support.kinds import INPUT_FIELDS
-from dpm._support.labels import choose_unknown_label, label_indices, with_unknown
+from dpm._support.labels import as_labels, choose_unknown_label, label_indices, with_unknown
 from dpm._support.state import expect, expect_array
 from dpm.open_set._evidence import Evidence
 from dpm.open_set._options import check_options, no_unknowns_error
@@ -21,7 +21,6 @@ from dpm.open_set._rehearsal import MIN_CLASSES, Rehearsal, foresee_unknowns
 from dpm.open_set._sampling import check_class_sizes, tuning_rows
 from dpm.open_set._score import KnownScore
 from dpm.open_set._tables import ScoreTables
-from dpm.open_set._targets import as_labels
 from dpm.open_set._threshold import Calibration, check_enough_rows
 
 Model = TypeVar("Model", bound="OpenSetDecider")

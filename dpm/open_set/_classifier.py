@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from dpm._support.folds import make_folds
 from dpm._support.kinds import saved_as
-from dpm._support.labels import append_label, label_indices
+from dpm._support.labels import append_label, find_classes, label_indices, order_classes
 from dpm._support.rows import validate_rows
 from dpm._support.seeding import seeded
 from dpm._support.state import expect
@@ -26,7 +26,7 @@ from dpm.open_set._neighbours import References
 from dpm.open_set._sampling import tuning_rows
 from dpm.open_set._space import Space
 from dpm.open_set._tables import ScoreTables
-from dpm.open_set._targets import add_unknown_rows, find_classes, order_classes
+from dpm.open_set._targets import add_unknown_rows
 from dpm.open_set._training import Training, train
 from dpm.svm import KernelSVC
 

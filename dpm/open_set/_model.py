@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from dpm._support.kinds import saved_as
+from dpm._support.labels import find_classes, order_classes
 from dpm._support.memory import row_blocks
 from dpm._support.state import expect
 from dpm.open_set._base import DECISION_FIELDS, OpenSetDecider
@@ -19,7 +20,6 @@ from dpm.open_set._mixes import SCORE_ONLY_MIXES
 from dpm.open_set._rehearsal import MIN_CLASSES, rehearse_by_hiding
 from dpm.open_set._sampling import tuning_rows
 from dpm.open_set._tables import ScoreTables
-from dpm.open_set._targets import find_classes, order_classes
 
 
 @saved_as("double-probability-model", fitted=DECISION_FIELDS)

@@ -1,5 +1,5 @@
 """Rare classes, by the SVM ensembles of Yan, Liu, Jin and Hauptmann (2003)."""
 
-from dpm.rare_class._ensemble import RareClassEnsemble
+from dpm.rare_class._ensemble import RareClassEnsemble, check_feasible
 
 __all__ = ["RareClassEnsemble"]

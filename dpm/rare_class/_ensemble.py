@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dpm._support.checks import check_choice, check_positive, check_share, check_whole
 from dpm._support.folds import Fold, make_folds
@@ -300,3 +300,15 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def check_feasible(
+    ensemble: RareClassEnsemble, labels: ArrayLike, groups: ArrayLike | None = None
+) -> None:
+    """Raise what `fit` would raise about the options and labels, before any row is computed."""
+    trial, y = clone(ensemble), column_or_1d(labels)
+    trial._check_parameters()
+    positive, rng = trial._find_positives(y), np.random.RandomState(0)
+    if isinstance(trial.cv, Integral):
+        trial.parts_ = partition(positive, trial.positive_share, rng)
+        trial._make_folds(y, groups, rng)
