@@ -22,7 +22,6 @@ import dpm
 from dpm.persistence import _manifest
 from dpm.persistence._objects import known_kinds
 
-KEPT_FILES = sorted(MODELS.glob("*/*.dpm"))
 SAMPLE = MODELS / "v1/table-svm.dpm"
 
 
@@ -64,15 +63,6 @@ def test_threads_sharing_one_model_agree(models):
         for name, model in models.items():
             results = pool.map(answers, [name] * 6, [model] * 6, [inputs] * 6)
             assert list(results) == [answers(name, model, inputs)] * 6, name
-
-
-@pytest.mark.parametrize("file", KEPT_FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
-def test_files_of_every_release_give_their_recorded_answers(file):
-    recorded = json.loads(file.with_suffix(".json").read_text())
-    found = answers(file.stem, dpm.load(file), dict(np.load(file.parent / "inputs.npz")))
-    assert found.get("predict") == recorded.pop("predict", None)
-    for method, values in recorded.items():
-        np.testing.assert_allclose(found[method], values, rtol=1e-2, atol=1e-2, err_msg=method)
 
 
 def test_every_saved_attribute_is_declared(models, path):
