@@ -7,7 +7,7 @@ from synthetic_photos import CLASSES, STRANGER, draw_photos
 
 import dpm
 from dpm.features import PretrainedEmbedding
-from dpm.features.networks import _pretrained
+from dpm.features.networks import _loading
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def save_tiny_network(transformers, folder, seed):
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     transformers.Dinov2Model(transformers.Dinov2Config(**sizes)).save_pretrained(folder)
     (folder / "preprocessor_config.json").write_text('{"image_mean": 0.5, "image_std": 0.5}')
-    _pretrained._load.cache_clear()
+    _loading._load.cache_clear()
 
 
 def test_the_preset_with_its_real_weights(transformers, tmp_path):
@@ -58,7 +58,7 @@ def test_a_folder_without_weights_is_named(transformers, tmp_path):
         PretrainedEmbedding(tmp_path).fit()
 
 
-def test_without_the_extra_the_error_gives_the_command(monkeypatch, tmp_path):
+def test_without_the_extra_the_error_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match=r"pip install '\.\[pretrained\]'"):
-        PretrainedEmbedding(tmp_path).fit()
+        PretrainedEmbedding(device="cuda").fit()

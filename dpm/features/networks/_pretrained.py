@@ -2,21 +2,21 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 
-from dpm._support.checks import check_type, check_whole
+from dpm._support.checks import check_choice, check_type, check_whole
 from dpm._support.geometry import EMBEDDING
 from dpm._support.kinds import saved_as
 from dpm._support.memory import collect_rows
-from dpm._support.optional import require
 from dpm._support.state import expect, expect_array
+from dpm.features.networks._checkpoint import DINOV2, DINOV2_REVISION
+from dpm.features.networks._loading import Loaded, Request, load
+from dpm.features.networks._pooling import POOLINGS
 from dpm.io import as_image
 
 _LARGEST_SIZE = 1024
@@ -27,7 +27,14 @@ _LOADED_SIDE = 4
 _SAME_WEIGHTS_COSINE = 0.999
 
 
-@saved_as("pretrained-embedding", fitted=("fingerprint_",))
+@saved_as(
+    "pretrained-embedding",
+    fitted=("fingerprint_", "revision_", "precision_", "heeds_switches_"),
+    implied={
+        "pooling": "output",
+        "precision": "float32",
+    },
+)
 class PretrainedEmbedding(TransformerMixin, BaseEstimator):
     """Describe each image by a pretrained network's pooled output, scaled to unit length.
 
@@ -53,7 +60,7 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
     """
 
     geometry = EMBEDDING
-    thread_safe = False  # PyTorch has threads of its own.
+    thread_safe = True
 
     def __init__(
         self,
@@ -63,26 +70,29 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         image_size: int = 224,
         batch_size: int = 16,
         device: str | None = None,
+        pooling: str = "output",
+        precision: str = "auto",
     ) -> None:
         self.model = model
         self.revision = revision
         self.image_size = image_size
         self.batch_size = batch_size
         self.device = device
+        self.pooling = pooling
+        self.precision = precision
 
     def fit(self, X: Any = None, y: None = None) -> Self:
         """Load the weights and record their fingerprint. Nothing is learnt from X."""
-        self.fingerprint_ = self._network().fingerprint
+        network, commit = load(self._request())
+        self.fingerprint_ = network.fingerprint.copy()
+        self.revision_ = commit
+        self.precision_ = network.precision
+        self.heeds_switches_ = True
         return self
 
     def transform(self, X: Sequence[Any]) -> np.ndarray:
         """Return a float32 matrix with one embedding for each image."""
-        network = self._network()
-        if hasattr(self, "fingerprint_") and not _agree(self.fingerprint_, network.fingerprint):
-            raise ValueError(
-                f"The weights at {os.fspath(self.model)!r} are not those that this model was "
-                "trained with. Name the right ones with `model` and `revision`, or train again."
-            )
+        network = self._load().network
         images = list(X)
         batches = (images[i : i + self.batch_size] for i in range(0, len(images), self.batch_size))
         pixels = (np.stack([self._square(image) for image in batch]) for batch in batches)
@@ -101,9 +111,30 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         photo = Image.fromarray(as_image(image, max_side=self.max_side))
         return np.asarray(photo.resize((self.image_size,) * 2, Image.Resampling.BICUBIC))
 
-    def _network(self) -> "_Network":
+    def _request(self) -> Request:
         self._check_parameters()
-        return _load(os.fspath(self.model), self.revision, self.device, self.image_size)
+        name = os.fspath(self.model)
+        revision = self.revision or (DINOV2_REVISION if name == DINOV2 else None)
+        device = None if self.device is None else str(self.device)
+        return Request(name, revision, self.image_size, self.pooling, self.precision, device, True)
+
+    def _load(self) -> Loaded:
+        request = self._request()
+        if not hasattr(self, "fingerprint_"):
+            return load(request)
+        loaded = load(
+            request._replace(
+                revision=request.revision or getattr(self, "revision_", None),
+                precision=getattr(self, "precision_", self.precision),
+                heed_switches=getattr(self, "heeds_switches_", False),
+            )
+        )
+        if not _agree(self.fingerprint_, loaded.network.fingerprint):
+            raise ValueError(
+                f"The weights at {request.name!r} are not those that this model was "
+                "trained with. Name the right ones with `model` and `revision`, or train again."
+            )
+        return loaded
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -115,63 +146,14 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         check_type("revision", self.revision, str | None, "a branch, tag or commit")
         check_whole("image_size", self.image_size, 16, _LARGEST_SIZE)
         check_whole("batch_size", self.batch_size, 1, _LARGEST_BATCH)
+        check_choice("pooling", self.pooling, POOLINGS)
+        check_choice("precision", self.precision, ("auto", "int8", "float32"))
 
     def _check_state(self) -> None:
         self._check_parameters()
         expect(isinstance(self.device, str | None), "a device's name")
         if hasattr(self, "fingerprint_"):
             expect_array(self.fingerprint_, "f", (None,))
-
-
-class _Network(NamedTuple):
-    module: Any
-    mean: np.ndarray
-    deviation: np.ndarray
-    fingerprint: np.ndarray
-
-    def embed(self, pixels: np.ndarray) -> np.ndarray:
-        torch = require("torch", "pretrained")
-        scaled = (pixels.astype(np.float32) / 255 - self.mean) / self.deviation
-        batch = torch.from_numpy(scaled.transpose(0, 3, 1, 2).copy()).to(self.module.device)
-        with torch.inference_mode():
-            output = self.module(pixel_values=batch)
-        pooled = getattr(output, "pooler_output", None)
-        if pooled is None:
-            pooled = output.last_hidden_state[:, 0]
-        return normalize(pooled.flatten(1).cpu().numpy())
-
-
-@lru_cache(maxsize=2)
-def _load(name: str, revision: str | None, device: str | None, size: int) -> _Network:
-    torch, transformers = require("torch", "pretrained"), require("transformers", "pretrained")
-    try:
-        settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(
-            name, revision=revision
-        )
-        module, report = transformers.AutoModel.from_pretrained(
-            name,
-            revision=revision,
-            trust_remote_code=False,
-            use_safetensors=True,
-            output_loading_info=True,
-        )
-    except (OSError, ValueError) as error:
-        raise OSError(f"Cannot load the pretrained weights {name!r}: {error}") from error
-    if any(key.startswith("pooler.") for key in report["missing_keys"]):
-        module.pooler = None  # Classification checkpoints lack it, and it would be random.
-    try:
-        module = (
-            module.float().eval().to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        )
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"Cannot use the device {device!r}: {error}") from error
-
-    mean = np.asarray(settings.get("image_mean", 0), dtype=np.float32)
-    deviation = np.asarray(settings.get("image_std", 1), dtype=np.float32)
-    network = _Network(module, mean, deviation, fingerprint=np.empty(0))
-    y, x, channel = np.ogrid[:size, :size, 1:4]
-    pattern = (x * y * channel // 16 % 256).astype(np.uint8)
-    return network._replace(fingerprint=network.embed(pattern[None])[0])
 
 
 def _agree(recorded: np.ndarray, found: np.ndarray) -> bool:
