@@ -19,6 +19,12 @@ def pairwise(
     x: ndarray, y: ndarray, measure: Pairwise, gamma: float, threads: int, /
 ) -> ndarray: ...
 
+# neighbours.cpp
+def nearest_neighbours(
+    x: ndarray, y: ndarray, k: int, threads: int, /
+) -> tuple[ndarray, ndarray]: ...
+def neighbour_graph(x: ndarray, k: int, threads: int, /) -> tuple[ndarray, ndarray]: ...
+
 # mixture.cpp
 def mixture_statistics(
     x: ndarray,

@@ -31,6 +31,13 @@ class Arguments:
         y = self._pick(x, self._floats(self._k, self._d))
         return x, y, self._pick(*_core.Pairwise.__members__.values()), 0.1, self._threads
 
+    def nearest_neighbours(self):
+        x, y = (self._floats(n, self._d).astype(np.float32) for n in (self._k, self._n))
+        return x, y, self._pick(1, 2, 8, self._n), self._threads
+
+    def neighbour_graph(self):
+        return self.nearest_neighbours()[1:]
+
     def mixture_statistics(self):
         return *self.joint_log_densities()[:-1], self._pick(1e-30, 1e-4, 1.0), self._threads
 

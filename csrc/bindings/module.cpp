@@ -7,6 +7,7 @@ namespace dpm {
 void bind_cdf(py::module_& module);
 void bind_image(py::module_& module);
 void bind_mixture(py::module_& module);
+void bind_neighbours(py::module_& module);
 void bind_rbf(py::module_& module);
 void bind_svm(py::module_& module);
 
@@ -32,6 +33,7 @@ PYBIND11_MODULE(_core, module) {
   dpm::bind_cdf(module);
   dpm::bind_image(module);
   dpm::bind_mixture(module);
+  dpm::bind_neighbours(module);
   dpm::bind_rbf(module);
   dpm::bind_svm(module);
 }

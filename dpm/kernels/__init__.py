@@ -13,6 +13,7 @@ from dpm.kernels._mixture import (
     joint_log_densities,
     mixture_statistics,
 )
+from dpm.kernels._neighbours import nearest_neighbours
 from dpm.kernels._pairwise import linear_kernel, rbf_kernel, squared_distances
 from dpm.kernels._runtime import simd_level, simd_levels
 from dpm.kernels._svm import CrossEntropy, cross_entropy, row_sums, solve_duals
