@@ -10,10 +10,12 @@ from dpm.io._errors import ImageError
 from dpm.io._folders import find_images, read_class_folders, subfolder_groups
 from dpm.io._output import atomic_write, check_writable
 from dpm.io._sorting import SortedCopies
+from dpm.io._sources import image_name
 from dpm.io._text import csv_text, printable
 
 if TYPE_CHECKING:
-    from dpm.io._images import as_image, check_image, load_image
+    from dpm.io._images import as_image, check_image, content_key, load_image, prescaled
+    from dpm.io._lists import image_list
 
 __all__ = [
     "ImageError",
@@ -30,8 +32,14 @@ __all__ = [
     "subfolder_groups",
 ]
 
+_IMPORTED_ON_USE = {
+    "_images": ("as_image", "check_image", "content_key", "load_image", "prescaled"),
+    "_lists": ("image_list",),
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name in ("as_image", "check_image", "load_image"):
-        return getattr(import_module("dpm.io._images"), name)
+    for module, names in _IMPORTED_ON_USE.items():
+        if name in names:
+            return getattr(import_module(f"dpm.io.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

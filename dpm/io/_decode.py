@@ -1,67 +1,109 @@
-"""Open an image file with Pillow, and judge its size from the header."""
+"""Hand an image file to the reader of its format."""
 
-import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from pathlib import PurePath
 from typing import BinaryIO
 
-from PIL import Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from dpm._support.optional import require
 from dpm.io._errors import ImageError
-from dpm.io._formats import FORMAT_NAMES, SIGNATURE_BYTES, identify
-
-MAX_PIXELS = 250_000_000  # The largest phone cameras make 200 million.
-MAX_SIDE = 1_000_000  # Each row costs memory of its own, however narrow it is.
-
-
-@contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
-    """Yield the image in a file, of which only the header has been read."""
-    # Opening a named pipe would wait for ever.
-    if not stat.S_ISREG(path.stat().st_mode):
-        raise ImageError("a folder, not an image" if path.is_dir() else "not a regular file")
-    with path.open("rb") as file:
-        yield _read_header(file)
+from dpm.io._formats import (
+    CAMERA_RAW_REASON,
+    CAMERA_RAW_SIGNATURE,
+    CAMERA_RAW_SUFFIXES,
+    FORMAT_NAMES,
+    SIGNATURE_BYTES,
+    identify,
+)
+from dpm.io._jpeg import read_jpeg
+from dpm.io._locks import MemoryClaim
+from dpm.io._pixels import from_array
+from dpm.io._png import read_png
 
 
-def check_size(width: int, height: int) -> None:
-    """Refuse an image without pixels, or with too many."""
-    if width == 0 or height == 0:
-        raise ImageError(f"the image has no pixels ({width} x {height})")
-    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise ImageError(
-            f"the image has {width} x {height} pixels; "
-            f"the limit is {MAX_PIXELS:,} in all and {MAX_SIDE:,} on a side"
-        )
+def read_image(
+    file: BinaryIO, name: str | None, claim: MemoryClaim, min_side: int | None = None
+) -> Image.Image:
+    """Open the image in a file, having vetted its size and claimed its memory.
 
-
-def _read_header(file: BinaryIO) -> Image.Image:
-    start = file.read(SIGNATURE_BYTES)
-    file.seek(0)
+    A JPEG file is decoded as small as leaves `min_side` pixels on its longer side, if given.
+    """
     # `Image.open` refuses a 200-megapixel photo unless a process-wide limit is raised. That
     # setting belongs to the application, so the formats that cameras write go to their readers.
-    match identify(start):
+    match file_format(file, name):
         case "JPEG":
-            return JpegImagePlugin.JpegImageFile(file)
+            return read_jpeg(file, claim, min_side)
         case "PNG":
-            return PngImagePlugin.PngImageFile(file)
+            return read_png(file, claim)
+        case "TIFF":
+            from dpm.io._tiff import read_tiff  # tifffile is slow to import.
+
+            return read_tiff(file, claim)
         case "HEIF":
-            return _read_heif_header(file)
-        case None:
-            raise ImageError(f"not a {FORMAT_NAMES} image" if start else "the file is empty")
-        case name:
+            image = _open_heif(file)
+        case other:
             try:
-                return Image.open(file, formats=[name])
+                image = Image.open(file, formats=[other])
             except (UnidentifiedImageError, KeyError) as error:
-                raise ImageError(f"a damaged or unsupported {name} file") from error
+                raise ImageError(f"a damaged or unsupported {other} file") from error
+    claim.hold(*image.size)
+    return _read_deep_ppm(file, image) if _is_deep_ppm(image) else image
 
 
-def _read_heif_header(file: BinaryIO) -> Image.Image:
+def file_format(file: BinaryIO, name: str | None) -> str:
+    """Return Pillow's name for the format of a file, or say why it cannot be read."""
+    start = file.read(SIGNATURE_BYTES)
+    file.seek(0)
+    if not start:
+        raise ImageError("the file is empty")
+    found = identify(start)
+    named_raw = PurePath(name or "").suffix.lower() in CAMERA_RAW_SUFFIXES
+    if CAMERA_RAW_SIGNATURE.match(start) or (named_raw and found in ("TIFF", None)):
+        raise ImageError(CAMERA_RAW_REASON)
+    if found is None:
+        raise ImageError(f"not a {FORMAT_NAMES} image")
+    return found
+
+
+def is_better_read_from_file(image: Image.Image) -> bool:
+    """Whether a caller's image is still undecoded, and of a kind that Pillow may get wrong."""
+    tiles = getattr(image, "tile", None)
+    if not tiles or getattr(image, "fp", None) is None or image.tell() != 0:
+        return False
+    is_deep_png = image.format == "PNG" and tiles[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B")
+    return image.format == "TIFF" or is_deep_png or _is_deep_ppm(image)
+
+
+def check_not_garbled(image: Image.Image) -> None:
+    """Refuse a caller's image that Pillow has decoded, or would decode, to noise."""
+    tags = getattr(image, "tag_v2", {})
+    is_planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2 and len(image.getbands()) > 1
+    is_deep = max(tags.get(ExifTags.Base.BitsPerSample, [1])) > 8
+    if is_planar and is_deep and image.info.get("compression") == "raw":
+        raise ImageError("Pillow garbles this TIFF layout; pass the file, not a PIL image of it")
+
+
+def _open_heif(file: BinaryIO) -> Image.Image:
     try:
         pillow_heif = require("pillow_heif", "heic")
     except ImportError as error:
         raise ImageError(f"a HEIC photo: {error}") from error
     image: Image.Image = pillow_heif.HeifImageFile(file)
     return image
+
+
+def _is_deep_ppm(image: Image.Image) -> bool:
+    tiles = getattr(image, "tile", None)
+    return bool(tiles and tiles[0][0] == "ppm" and tiles[0][3] == ("RGB", 65535))
+
+
+def _read_deep_ppm(file: BinaryIO, header: Image.Image) -> Image.Image:
+    """Pillow would round away the low bits, which are all that a 10-bit camera fills."""
+    file.seek(header.tile[0][2])  # type: ignore[attr-defined]
+    size = 6 * header.width * header.height
+    if len(data := file.read(size)) < size:
+        raise ImageError("the image file is truncated")
+    samples = np.frombuffer(data, ">u2").reshape(header.height, header.width, 3)
+    # Samples that fill all 16 bits are rounded, as Pillow rounds them.
+    return from_array(samples if samples.max() < 2**12 else np.rint(samples / 257).astype(np.uint8))

@@ -31,9 +31,21 @@ IMAGE_SUFFIXES = frozenset(
     | {".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".avif", ".heic", ".heif", ".hif"}
 )
 
-# These begin like a TIFF file, but all that Pillow can find in them is a thumbnail.
+# Many of these begin like a TIFF file, but all that a TIFF reader finds in them is a thumbnail.
 CAMERA_RAW_SUFFIXES = frozenset(
-    {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".sr2", ".srw"}
+    {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".gpr", ".iiq"}
+    | {".kdc", ".mef", ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2"}
+    | {".rwl", ".sr2", ".srf", ".srw", ".x3f"}
+)
+CAMERA_RAW_SIGNATURE = re.compile(
+    rb"II\*\0....CR\x02|....ftypcrx |II....HEAPCCDR|FUJIFILMCCD-RAW|IIR[OS]\x08|MMOR\0|IIU\0|FOVb",
+    re.DOTALL,
+)
+CAMERA_RAW_REASON = "a camera raw file, which cannot be read; export it as JPEG or TIFF"
+
+# Photos all the same, so whoever has them should hear that they are not used.
+UNSUPPORTED_SUFFIXES = CAMERA_RAW_SUFFIXES.union(
+    {".dcm", ".exr", ".fits", ".jxl", ".jxr", ".pcx", ".psb", ".psd", ".qoi", ".tga", ".xcf"}
 )
 
 

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from dpm.io._decode import check_size
 from dpm.io._errors import ImageError
+from dpm.io._limits import check_size
+from dpm.io._profiles import to_srgb
+from dpm.io._samples import scale_unstated, to_uint8
 
 _TURN_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -19,9 +21,6 @@ _TURN_UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
-# Arithmetic on floats in [0, 1] may overshoot a little; half a grey level is harmless.
-_FLOAT_SLACK = 0.5 / 255
-
 
 def upright_turn(image: Image.Image) -> Image.Transpose | None:
     """Return the turn that the EXIF orientation of a loaded image asks for."""
@@ -32,9 +31,10 @@ def upright_turn(image: Image.Image) -> Image.Transpose | None:
 
 
 def flatten(image: Image.Image, mode: str) -> Image.Image:
-    """Decode an image into mode "L" or "RGB", with transparency laid on white."""
+    """Decode an image into mode "L" or "RGB" in sRGB, with transparency laid on white."""
     key = _transparent_colour(image)
     image.load()
+    profile = image.info.get("icc_profile")
     if key is not None:
         samples = np.asarray(image)
         transparent = (np.atleast_3d(samples) == key).all(axis=2)
@@ -47,6 +47,7 @@ def flatten(image: Image.Image, mode: str) -> Image.Image:
         image.paste(layer, mask=layer)
     else:
         image = _to_eight_bits(image)
+    image = to_srgb(image, profile)
     if image.mode not in ("L", "RGB"):
         image = image.convert("RGB")  # Grey too goes through RGB, as it would for an array.
     return image if image.mode == mode else image.convert(mode)
@@ -64,55 +65,16 @@ def from_array(array: NDArray[Any]) -> Image.Image:
             + ("; move the channels last with array.transpose(1, 2, 0)" if channels_first else "")
         )
     check_size(array.shape[1], array.shape[0])
-    return Image.fromarray(np.ascontiguousarray(_to_uint8(array)))
-
-
-def _to_uint8(array: NDArray[Any]) -> NDArray[np.uint8]:
-    kind = array.dtype.kind
-    if array.dtype == np.uint8:
-        return array
-    if kind == "b":
-        return np.where(array, np.uint8(255), np.uint8(0))
-    if kind == "u" and array.itemsize == 2:
-        return (array >> 8).astype(np.uint8)  # The high byte, as Pillow reads 16-bit colour.
-    if kind not in "iuf":
-        raise ImageError(f"an image array must hold numbers, but its dtype is {array.dtype}")
-
-    low, high = array.min(), array.max()
-    if kind != "f":
-        if low < 0 or high > 255:
-            raise ImageError(
-                f"an {array.dtype} image must lie in [0, 255], but its values run from {low} to "
-                f"{high}; 16-bit images must have dtype uint16"
-            )
-        return array.astype(np.uint8)
-    if not (np.isfinite(low) and np.isfinite(high)):
-        raise ImageError("the image contains NaN or infinite values")
-    if low < -_FLOAT_SLACK or high > 1 + _FLOAT_SLACK:
-        raise ImageError(
-            f"a float image must lie in [0, 1], but its values run from {low:g} to {high:g}; "
-            "divide by 255, or undo the normalisation"
-        )
-    return np.rint(np.clip(array, 0, 1).astype(np.float32) * 255).astype(np.uint8)
+    return Image.fromarray(np.ascontiguousarray(to_uint8(array)))
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Scale deep grey, which Pillow's own conversion would clip to white."""
-    if image.mode not in ("I", "F") and not image.mode.startswith("I;16"):
-        return image
-    samples = np.asarray(image)
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
+        return Image.fromarray(to_uint8(np.asarray(image, dtype=np.uint16)))
     if image.mode in ("I", "F"):
-        # These modes state no range, so take the narrowest usual one that holds the values.
-        low, high = float(samples.min()), float(samples.max())
-        if not np.isfinite([low, high]).all():
-            raise ImageError("the image contains NaN or infinite values")
-        if low < 0 or high > 65535:
-            samples = (samples.astype(np.float64) - low) / ((high - low) or 1)
-        elif high > 255 or image.format in ("PNG", "PPM"):
-            samples = samples.astype(np.uint16)
-        elif high > 1:
-            samples = np.rint(samples).astype(np.uint8)
-    return Image.fromarray(_to_uint8(samples))
+        return Image.fromarray(scale_unstated(np.asarray(image)))
+    return image
 
 
 def _transparent_colour(image: Image.Image) -> NDArray[Any] | None:
