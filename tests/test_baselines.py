@@ -218,3 +218,10 @@ def test_one_vs_set_rejects_beyond_the_far_plane():
 def test_bad_settings_are_named(method, message, digits):
     with pytest.raises(ValueError, match=message):
         method.fit(*digits[:2])
+
+
+def test_a_rate_that_too_few_samples_cannot_give_is_warned_of(digits):
+    X, y, X_test, _ = digits
+    with pytest.warns(UserWarning, match="at least 99 known samples.*there are 40.*1/41"):
+        model = baselines.MahalanobisPlusPlus(false_reject_rate=0.01).fit(X[:40], y[:40])
+    assert (model.set_threshold(false_reject_rate=0.1).predict(X_test) == -1).any()

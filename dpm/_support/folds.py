@@ -56,6 +56,14 @@ def fold_index(folds: list[Fold]) -> NDArray[np.intp]:
     return index
 
 
+def extend_folds(folds: list[Fold], extra: NDArray[np.intp]) -> list[Fold]:
+    """Share out `extra` rows among the folds. Neighbours, often near-duplicates, stay together."""
+    return [
+        (np.concatenate([train, np.setdiff1d(extra, held)]), np.concatenate([test, held]))
+        for (train, test), held in zip(folds, np.array_split(extra, len(folds)), strict=True)
+    ]
+
+
 def _deal_samples(labels: NDArray, n_folds: int, rng: np.random.RandomState) -> NDArray:
     """Deal the samples out like cards, one shuffled class after another."""
     shuffled = rng.permutation(len(labels))

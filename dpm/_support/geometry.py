@@ -1,5 +1,6 @@
 """What a view of a photo says about its vectors, so that the classifier need not guess."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 # Of a bare matrix, rows with more columns than this are taken to be diffuse.
@@ -27,3 +28,19 @@ class Span(NamedTuple):
     name: str
     width: int
     geometry: Geometry | None
+
+
+def guess_geometry(width: int) -> Geometry:
+    """All that can be said of a bare matrix."""
+    wide = width > WIDEST_COMPACT
+    return Geometry(shared_unit=wide, diffuse=wide, linear=False)
+
+
+def joint_geometry(spans: Sequence[Span]) -> Geometry:
+    """The geometry of views laid end to end."""
+    each = [span.geometry or guess_geometry(span.width) for span in spans]
+    return Geometry(
+        shared_unit=all(view.shared_unit for view in each),
+        diffuse=any(view.diffuse for view in each),
+        linear=all(view.linear for view in each),
+    )

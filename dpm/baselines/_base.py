@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from dpm._support.folds import make_folds
 from dpm._support.labels import choose_unknown_label, label_indices, with_unknown
 from dpm._support.memory import row_blocks
 from dpm.open_set import Decisions
+from dpm.open_set.calibration import conformal_p_values, conformal_threshold, shortfall
 
 Array = NDArray[Any]
 Self = TypeVar("Self", bound="Baseline")
@@ -97,8 +98,9 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
             self.threshold_ = self._published_threshold()
         else:
             scores = self._calibration()
-            rank = math.floor(false_reject_rate * (len(scores) + 1) + 1e-9)
-            self.threshold_ = np.nextafter(scores[rank - 1], -np.inf) if rank else -np.inf
+            _warn_if_too_few(len(scores), false_reject_rate)
+            # Here a score equal to the threshold is rejected.
+            self.threshold_ = np.nextafter(conformal_threshold(scores, false_reject_rate), -np.inf)
         self.false_reject_rate = false_reject_rate
         return self
 
@@ -154,8 +156,7 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         return self.calibration_scores_
 
     def _p_values(self, scores: Array) -> Array:
-        held_out = self._calibration()
-        return (1 + np.searchsorted(held_out, scores, side="right")) / (len(held_out) + 1)
+        return conformal_p_values(self._calibration(), scores)
 
 
 def class_means(X: Array, y: Array) -> Array:
@@ -165,6 +166,16 @@ def class_means(X: Array, y: Array) -> Array:
 def _check_rate(rate: float | None) -> None:
     if rate is not None:
         check_share("false_reject_rate", rate)
+
+
+def _warn_if_too_few(n_samples: int, rate: float) -> None:
+    if missing := shortfall(n_samples, rate):
+        warnings.warn(
+            f"false_reject_rate={rate:g} needs at least {n_samples + missing} known samples to set "
+            f"the threshold, but there are {n_samples}, so nothing will be rejected. Give more, or "
+            f"ask for a rate of at least 1/{n_samples + 1}.",
+            stacklevel=3,
+        )
 
 
 def _normalise(probabilities: Array) -> Array:

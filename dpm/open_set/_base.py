@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +14,20 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from dpm._support.kinds import INPUT_FIELDS
 from dpm._support.labels import as_labels, choose_unknown_label, label_indices, with_unknown
+from dpm._support.sampling import check_class_sizes, tuning_rows
 from dpm._support.state import expect, expect_array
-from dpm.open_set._evidence import Evidence
+from dpm.open_set._decisions import Decisions, join_decisions
 from dpm.open_set._options import check_options, no_unknowns_error
-from dpm.open_set._rehearsal import MIN_CLASSES, Rehearsal, foresee_unknowns
-from dpm.open_set._sampling import check_class_sizes, tuning_rows
-from dpm.open_set._score import KnownScore
-from dpm.open_set._tables import ScoreTables
-from dpm.open_set._threshold import Calibration, check_enough_rows
+from dpm.open_set._sources import EvidenceSource
+from dpm.open_set.calibration import (
+    MIN_CLASSES,
+    Calibration,
+    ClassScores,
+    ThresholdSettings,
+    check_enough_rows,
+    choose_mix,
+)
+from dpm.open_set.scorers import Evidence, KnownScore, Mixes, ScoreTables
 
 Model = TypeVar("Model", bound="OpenSetDecider")
 
@@ -34,40 +40,12 @@ DECISION_FIELDS = (
     "known_score_",
     "calibration_",
     "threshold_",
+    "class_scores_",
 )
+DECISION_IMPLIED = {"class_scores_": None}
 
 # Fewer known samples say too little about the spread of their scores. A rate has its own minimum.
 _FEWEST_TO_CALIBRATE = 10
-
-
-class Decisions(NamedTuple):
-    """All that a model has to say about n samples.
-
-    Attributes
-    ----------
-    label : array of shape (n,)
-        A known class, or the unknown label.
-    best_guess : array of shape (n,)
-        The known class with the largest score, rejected or not.
-    score : array of shape (n,)
-        Higher is more surely known.
-    p_value : array of shape (n,), or None under an exact rule
-        The smallest `false_reject_rate` at which the sample would be rejected.
-    class_scores : array of shape (n, K)
-        The classifier's score for each class.
-    """
-
-    label: np.ndarray
-    best_guess: np.ndarray
-    score: np.ndarray
-    p_value: np.ndarray | None
-    class_scores: np.ndarray
-
-
-def join_decisions(blocks: Iterable[Decisions]) -> Decisions:
-    """The decisions about consecutive blocks of samples, as one."""
-    columns: Iterator[Any] = zip(*blocks, strict=True)
-    return Decisions._make(None if col[0] is None else np.concatenate(col) for col in columns)
 
 
 class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
@@ -86,6 +64,7 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
     known_score_: KnownScore | None
     calibration_: Calibration | None
     threshold_: float | np.ndarray | None
+    class_scores_: ClassScores | None
 
     @abstractmethod
     def _observe(self, X: Any) -> Iterator[Evidence]:
@@ -174,9 +153,11 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
         if self.known_score_ is None or self.calibration_ is None:
             check_class_sizes(self.classes_, truth)
             self.tables_ = ScoreTables.build(evidence.scores, truth)
+            self.class_scores_ = ClassScores.of(evidence.scores, truth)
             return self
 
-        fresh = _calibration(self.known_score_, evidence, truth, np.ones(len(truth), dtype=bool))
+        untouched, settings = np.ones(len(truth), dtype=bool), self.calibration_.settings
+        fresh = Calibration.of(self.known_score_, evidence, truth, untouched, settings)
         if options[0] is None and 0 < len(fresh.scores) < _FEWEST_TO_CALIBRATE:
             raise ValueError(
                 f"Calibration needs at least {_FEWEST_TO_CALIBRATE} known samples, but there are "
@@ -188,6 +169,8 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
         )
         self.threshold_, self.calibration_ = self._threshold(calibration, *options), calibration
         self.false_reject_rate, self.unknown_share, self.per_class = options
+        if len(fresh.scores):
+            self.class_scores_ = ClassScores.of(evidence.scores, truth)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -211,25 +194,36 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
         self.unknown_label_ = choose_unknown_label(classes, self.unknown_label)
         self.tables_ = self.known_score_ = self.calibration_ = self.threshold_ = None
 
-    def _fit_threshold(
+    def _fit_decision(
         self,
-        evidence: Evidence,
+        source: EvidenceSource,
         truth: np.ndarray,
         tuning: np.ndarray,
-        mix: np.ndarray,
-        rehearsal: Rehearsal | None,
-        spread: float = 0.0,
-    ) -> None:
-        """Fit the score on the `tuning` rows of held-out `evidence`, then the threshold."""
-        self.known_score_ = KnownScore.learn(evidence.take(tuning), mix, spread)
-        calibration = _calibration(self.known_score_, evidence, truth, ~tuning)
-        if rehearsal is not None:
-            played = foresee_unknowns(rehearsal, mix, calibration.scores)
-            calibration.unknown_scores = np.concatenate([calibration.unknown_scores, played])
-        self.calibration_ = calibration
+        mixes: Mixes,
+        rng: np.random.RandomState,
+        class_spread: float = 0.0,
+    ) -> Evidence:
+        """Learn the score from the `tuning` rows, then the threshold. Return the evidence used."""
+        holdouts = []
+        if self.rule == "auto" and len(self.classes_) >= MIN_CLASSES:
+            holdouts = source.leave_classes_out(mixes.cue_names, rng)
+        variant, mix = choose_mix(mixes, holdouts, tuning)
+        evidence = source.held_out(variant)
+        self.class_scores_ = ClassScores.of(evidence.scores, truth)
+        if self.rule != "auto":
+            self.tables_ = ScoreTables.build(evidence.scores, truth)
+            return evidence
+
+        score = KnownScore.learn(evidence.take(tuning), mix, class_spread)
+        calibration = Calibration.of(score, evidence, truth, ~tuning, ThresholdSettings())
+        if holdouts:
+            expected = holdouts[variant].expected_unknown_scores(mix, calibration.scores)
+            calibration.unknown_scores = np.concatenate([calibration.unknown_scores, expected])
+        self.known_score_, self.calibration_ = score, calibration
         self.threshold_ = self._threshold(
             calibration, self.false_reject_rate, self.unknown_share, self.per_class
         )
+        return evidence
 
     def _threshold(
         self, calibration: Calibration, rate: float | None, share: float | None, per_class: bool
@@ -250,7 +244,7 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
     def _decide_blocks(self, X: Any) -> Iterator[Decisions]:
         check_is_fitted(self)
         for evidence in self._observe(X):
-            guesses = evidence.scores.argmax(axis=1)
+            guesses = evidence.guesses
             rejected, score, p_value = self._judge(evidence, guesses)
             label = with_unknown(self.classes_, guesses, rejected, self.unknown_label_)
             yield Decisions(label, self.classes_[guesses], score, p_value, evidence.scores)
@@ -262,13 +256,17 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
         if self.known_score_ is None or self.calibration_ is None or self.threshold_ is None:
             assert self.tables_ is not None
             return *self.tables_.decide(evidence.scores, self.rule_), None
-        each = self.known_score_.for_each_class(evidence)
-        score = each[np.arange(len(each)), guesses]
         if isinstance(self.threshold_, np.ndarray):
+            each = self.known_score_.for_each_class(evidence)
             # Only if every class refuses it: the guessed class need not be the sample's own.
             rejected = np.asarray((each < self.threshold_).all(axis=1))
+            score = each[np.arange(len(each)), guesses]
             return rejected, score, self.calibration_.p_values_per_class(each)
+        score = self.known_score_.of_guesses(evidence)
         return score < self.threshold_, score, self.calibration_.p_values(score)
+
+    def _has_distances(self) -> bool:
+        return False
 
     def _check_options(self) -> None:
         check_options(self.rule, self.false_reject_rate, self.unknown_share, self.per_class)
@@ -284,6 +282,11 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
         expect(len(set(self.classes_.tolist())) == n_classes > 0, "distinct classes")
         expect(self.unknown_label_ is not None, "a label for unknown samples")
         choose_unknown_label(self.classes_, self.unknown_label_)
+        if (ranked := self.class_scores_) is not None:
+            expect(
+                isinstance(ranked, ClassScores) and ranked.truth.max() < n_classes,
+                "class scores of the model's classes",
+            )
         if self.rule_ != "auto" or self.tables_ is not None:
             tables = self.tables_
             expect(
@@ -294,7 +297,11 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
             parts = (self.known_score_, self.calibration_, self.threshold_)
             expect(all(part is None for part in parts), "no threshold under an exact rule")
             return
-        expect(isinstance(self.known_score_, KnownScore), "a score")
+        expect(
+            isinstance(self.known_score_, KnownScore)
+            and (self._has_distances() or not self.known_score_.needs_distances),
+            "a score whose cues the model can measure",
+        )
         expect(
             isinstance(self.calibration_, Calibration)
             and self.calibration_.truth.max() < n_classes,
@@ -306,10 +313,3 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
             expect(
                 isinstance(self.threshold_, float) and np.isfinite(self.threshold_), "a threshold"
             )
-
-
-def _calibration(
-    score: KnownScore, evidence: Evidence, truth: np.ndarray, untouched: np.ndarray
-) -> Calibration:
-    guesses = evidence.scores.argmax(axis=1)
-    return Calibration.of(score.for_each_class(evidence), guesses, truth, untouched)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,22 +12,22 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from dpm._support.folds import make_folds
+from dpm._support.geometry import Span
 from dpm._support.kinds import saved_as
 from dpm._support.labels import append_label, find_classes, label_indices, order_classes
 from dpm._support.rows import validate_rows
+from dpm._support.sampling import tuning_rows
 from dpm._support.seeding import seeded
 from dpm._support.state import expect
 from dpm.open_set import _inputs as inputs
-from dpm.open_set._base import DECISION_FIELDS, OpenSetDecider
-from dpm.open_set._evidence import Evidence
-from dpm.open_set._learners import TrainingSet, choose_response, is_frozen, respond
-from dpm.open_set._neighbours import References
-from dpm.open_set._sampling import tuning_rows
-from dpm.open_set._space import Space
-from dpm.open_set._tables import ScoreTables
-from dpm.open_set._targets import add_unknown_rows
-from dpm.open_set._training import Training, train
+from dpm.open_set._base import DECISION_FIELDS, DECISION_IMPLIED, OpenSetDecider
+from dpm.open_set._learners import choose_learner
+from dpm.open_set._metric import Metric, learn_metric
+from dpm.open_set._responses import choose_response, is_frozen, respond
+from dpm.open_set._sources import CrossValidation, GivenEvidence
+from dpm.open_set._training_set import TrainingSet
+from dpm.open_set.geometry import References, Space
+from dpm.open_set.scorers import Evidence, candidate_mixes
 from dpm.svm import KernelSVC
 
 
@@ -38,6 +38,7 @@ def _estimator_has(method: str) -> Any:
 @saved_as(
     "open-set-classifier",
     fitted=(*DECISION_FIELDS, "estimator_", "response_method_", "space_", "references_"),
+    implied=DECISION_IMPLIED,
 )
 class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
     """Give any classifier the answer "unknown".
@@ -125,46 +126,7 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
         X_unknown : like X, optional
             Samples of none of the classes, which become negatives for all of them.
         """
-        rng = check_random_state(self.random_state)
-        estimator = KernelSVC() if self.estimator is None else self.estimator
-        if self.random_state is not None and not is_frozen(estimator):
-            estimator = seeded(estimator, rng.randint(2**31 - 1))
-        classes, truth = find_classes(y)
-        if is_frozen(estimator):
-            estimator = clone(estimator).fit(X, classes[truth])
-            classes, truth = order_classes(classes, truth, estimator.classes_)
-        self._begin_fit(classes)
-        X = self._validate(X, estimator, reset=True)
-        check_consistent_length(X, truth)
-        self._check_feasible(classes, truth, X_unknown is not None)
-
-        labels = classes
-        folds = make_folds(truth, self.cv, groups, rng)
-        if X_unknown is not None:
-            if get_tags(estimator).input_tags.pairwise and not is_frozen(estimator):
-                raise ValueError(
-                    "X_unknown cannot join a precomputed kernel. Pass it to calibrate."
-                )
-            X = inputs.stack_rows(X, self._validate(X_unknown, estimator))
-            truth, folds = add_unknown_rows(truth, folds, inputs.count_rows(X))
-            labels = classes if is_frozen(estimator) else self._labels_with_unknown()
-
-        tuning = tuning_rows(truth, rng)
-        data = TrainingSet(X, labels, np.where(truth < 0, len(classes), truth), folds)
-        options = Training(
-            self.response_method, self.rule == "auto", self.estimator is None, self.n_jobs
-        )
-        result = train(estimator, data, truth, tuning, options, rng)
-        self.estimator_, self.response_method_ = result.estimator, result.method
-        self.space_, self.references_ = result.space, result.references
-        if self.rule == "auto":
-            self._fit_threshold(
-                result.evidence, truth, tuning, result.mix, result.rehearsal, result.spread
-            )
-        else:
-            self.tables_ = ScoreTables.build(result.evidence.scores, truth)
-        self.rule_ = self.rule
-        return self
+        return self._fit(None, X, y, groups, X_unknown)
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
@@ -181,6 +143,65 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
         scores += np.finfo(float).tiny
         return scores / scores.sum(axis=1, keepdims=True)
 
+    def _fit(
+        self, spans: Sequence[Span] | None, X: Any, y: ArrayLike, groups: Any, X_unknown: Any
+    ) -> OpenSetClassifier:
+        """`fit`, on columns that may be the views in `spans`."""
+        rng = check_random_state(self.random_state)
+        estimator = KernelSVC() if self.estimator is None else self.estimator
+        if self.random_state is not None and not is_frozen(estimator):
+            estimator = seeded(estimator, rng.randint(2**31 - 1))
+        classes, truth = find_classes(y)
+        if is_frozen(estimator):
+            estimator = clone(estimator).fit(X, classes[truth])
+            classes, truth = order_classes(classes, truth, estimator.classes_)
+        self._begin_fit(classes)
+        X = self._validate(X, estimator, reset=True)
+        check_consistent_length(X, truth)
+        self._check_feasible(classes, truth, X_unknown is not None)
+        data = TrainingSet.split(X, classes, truth, self.cv, groups, rng)
+        if X_unknown is not None:
+            data = self._with_unknowns(data, X_unknown, estimator)
+        tuning = tuning_rows(data.truth, rng)
+        self.response_method_ = choose_response(estimator, self.response_method)
+
+        metric = None
+        if not get_tags(estimator).input_tags.pairwise:
+            metric = learn_metric(data, spans, tuning, self.rule == "auto", self.n_jobs, rng)
+        source = self._evidence_source(estimator, data, metric)
+        mixes = candidate_mixes(None if metric is None else metric.geometry)
+        spread = 0.0 if metric is None else metric.points.class_spread(tuning)
+        evidence = self._fit_decision(source, data.truth, tuning, mixes, rng, spread)
+
+        self.estimator_, self.space_, self.references_ = source.estimator, None, None
+        if metric is not None:
+            self.space_ = metric.space
+            self.references_ = metric.references(data, evidence, self.known_score_)
+        self.rule_ = self.rule
+        return self
+
+    def _with_unknowns(self, data: TrainingSet, X_unknown: Any, estimator: Any) -> TrainingSet:
+        if is_frozen(estimator):
+            return data.with_unknowns(self._validate(X_unknown, estimator), None)
+        if get_tags(estimator).input_tags.pairwise:
+            raise ValueError("X_unknown cannot join a precomputed kernel. Pass it to calibrate.")
+        return data.with_unknowns(self._validate(X_unknown, estimator), self.unknown_label_)
+
+    def _evidence_source(
+        self, estimator: Any, data: TrainingSet, metric: Metric | None
+    ) -> GivenEvidence | CrossValidation:
+        method, distances = self.response_method_, None if metric is None else metric.distances
+        if is_frozen(estimator):
+            evidence = Evidence(respond(estimator, method, data.X, data.labels))
+            return GivenEvidence(evidence.with_distances(distances), data.truth, estimator)
+        if len(data.labels) == 1:
+            _check_one_class(self.rule, metric)
+            evidence = Evidence(np.zeros((len(data.truth), 1)))
+            return GivenEvidence(evidence.with_distances(distances), data.truth)
+        data.warn_of_unfolded_classes()
+        learner = choose_learner(estimator, method, data, self.estimator is None, self.n_jobs)
+        return CrossValidation(learner, metric, self.n_jobs)
+
     def _class_scores(self, X: Any, method: str) -> np.ndarray:
         check_is_fitted(self)
         return np.concatenate([self._respond(part, method).scores for part in self._blocks(X)])
@@ -188,10 +209,24 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
     def _observe(self, X: Any) -> Iterator[Evidence]:
         for part in self._blocks(X):
             evidence = self._respond(part, self.response_method_)
-            if self.space_ is not None and self.references_ is not None:
-                distances = self.references_.distances(self.space_.place(part))
-                evidence = evidence._replace(distances=distances)
+            if self.rule_ == "auto" and self.references_ is not None:
+                evidence = evidence.with_distances(self.references_.distances(self._place(part)))
             yield evidence
+
+    def _reference_coordinates(self, X: Any) -> np.ndarray:
+        """The rows of `X` in the coordinates of ``references_.points``."""
+        assert self.references_ is not None
+        coarsen = self.references_.coarsen
+        return np.concatenate([coarsen(self._place(part)) for part in self._blocks(X)])
+
+    def _place(self, X: Any) -> np.ndarray:
+        matrix = inputs.numeric_matrix(X)
+        if matrix is None or self.space_ is None:
+            raise ValueError("X must be a table of numbers, as it was when the model was fitted.")
+        return self.space_.place(matrix)
+
+    def _has_distances(self) -> bool:
+        return self.references_ is not None
 
     def _respond(self, X: Any, method: str) -> Evidence:
         if self.estimator_ is None:
@@ -218,15 +253,6 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
         if unasked and (matrix := inputs.numeric_matrix(X)) is not None:
             assert_all_finite(matrix, input_name="X")
         return validate_data(self, X, reset=reset, skip_check_array=True)
-
-    def _labels_with_unknown(self) -> np.ndarray:
-        classes, label = self.classes_, self.unknown_label_
-        if isinstance(label, str) != isinstance(classes.tolist()[0], str):
-            raise ValueError(
-                "With X_unknown, unknown_label must be a string if the classes are strings and a "
-                f"number if they are numbers, got {label!r}."
-            )
-        return append_label(classes, label)
 
     def _wrapped(self) -> Any:
         fitted = getattr(self, "estimator_", None)
@@ -260,3 +286,13 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
                 and len(self.references_.counts) == n_classes,
                 "reference samples that match the input and the classes",
             )
+
+
+def _check_one_class(rule: str, metric: Metric | None) -> None:
+    if rule != "auto":
+        raise ValueError("The exact rules compare classes, but y has 1 class. Use rule='auto'.")
+    if metric is None:
+        raise ValueError(
+            "y has 1 class, so only distance can tell an unknown, and that needs X to be a table "
+            "of numbers. Add a class, or give examples of other things as X_unknown."
+        )

@@ -12,17 +12,15 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from dpm._support.kinds import saved_as
 from dpm._support.labels import find_classes, order_classes
 from dpm._support.memory import row_blocks
+from dpm._support.sampling import tuning_rows
 from dpm._support.state import expect
-from dpm.open_set._base import DECISION_FIELDS, OpenSetDecider
-from dpm.open_set._evidence import Evidence
+from dpm.open_set._base import DECISION_FIELDS, DECISION_IMPLIED, OpenSetDecider
 from dpm.open_set._inputs import as_scores
-from dpm.open_set._mixes import SCORE_ONLY_MIXES
-from dpm.open_set._rehearsal import MIN_CLASSES, rehearse_by_hiding
-from dpm.open_set._sampling import tuning_rows
-from dpm.open_set._tables import ScoreTables
+from dpm.open_set._sources import GivenEvidence
+from dpm.open_set.scorers import Evidence, ScoreTables, candidate_mixes
 
 
-@saved_as("double-probability-model", fitted=DECISION_FIELDS)
+@saved_as("double-probability-model", fitted=DECISION_FIELDS, implied=DECISION_IMPLIED)
 class DoubleProbabilityModel(OpenSetDecider):
     """Turn a classifier's scores into a known class or "unknown" (Papp and Szűcs 2018).
 
@@ -105,13 +103,9 @@ class DoubleProbabilityModel(OpenSetDecider):
         self._begin_fit(classes)
         validate_data(self, scores, skip_check_array=True)
         self.n_features_in_ = len(classes) if np.ndim(scores) == 1 else np.shape(scores)[1]
-        self.tables_ = ScoreTables.build(matrix, truth)
-        if self.rule == "auto":
-            evidence, rehearsal, mix = Evidence(matrix), None, SCORE_ONLY_MIXES.weights[0]
-            if len(classes) >= MIN_CLASSES:
-                rehearsal = rehearse_by_hiding(evidence, truth, rng)
-                mix = SCORE_ONLY_MIXES.choose([rehearsal], tuning)[1]
-            self._fit_threshold(evidence, truth, tuning, mix, rehearsal)
+        source = GivenEvidence(Evidence(matrix), truth)
+        self._fit_decision(source, truth, tuning, candidate_mixes(None), rng)
+        self.tables_ = self.tables_ or ScoreTables.build(matrix, truth)  # For `log_probabilities`.
         self.rule_ = self.rule
         return self
 

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any
 
-import numpy as np
-
+from dpm._support.checks import check_choice, check_flags, check_share
 from dpm._support.choices import RULES
-from dpm.open_set._rehearsal import MIN_CLASSES
+from dpm.open_set.calibration import MIN_CLASSES
 
 
-def check_options(rule: Any, false_reject_rate: Any, unknown_share: Any, per_class: Any) -> None:
+def check_options(rule: Any, rate: Any, share: Any, per_class: Any) -> None:
     """Raise ValueError unless the options are valid and go together."""
-    if not (isinstance(rule, str) and rule in RULES):
-        raise ValueError(f"rule must be 'auto', 'paper' or 'counts', got {rule!r}.")
-    rate, share = false_reject_rate, unknown_share
-    if rate is not None and not (_is_number(rate) and 0 < rate < 1):
-        raise ValueError(f"false_reject_rate must lie between 0 and 1, such as 0.05, got {rate!r}.")
-    if share is not None and not (_is_number(share) and 0 <= share < 1):
-        raise ValueError(f"unknown_share must be at least 0 and less than 1, got {share!r}.")
-    if not isinstance(per_class, (bool, np.bool_)):
-        raise ValueError(f"per_class must be True or False, got {per_class!r}.")
+    check_choice("rule", rule, RULES)
+    if rate is not None:
+        check_share("false_reject_rate", rate)
+    if share is not None:
+        check_share("unknown_share", share, allow_zero=True)
+    check_flags(per_class=per_class)
     if rate is not None and share is not None:
         raise ValueError(
             "Give false_reject_rate or unknown_share, not both: each sets the threshold."
@@ -42,7 +37,3 @@ def no_unknowns_error(n_classes: int) -> ValueError:
         f"{MIN_CLASSES} classes that are each in several folds; there are {n_classes}. Use "
         "false_reject_rate instead, or give real unknown samples to fit or calibrate."
     )
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)

@@ -26,7 +26,7 @@ def fit_on_views(
     """`fit`, for a matrix whose columns are the views in `spans`, laid end to end."""
     if spans is not None and (width := sum(span.width for span in spans)) != X.shape[1]:
         raise ValueError(f"The views have {width} columns in all, but X has {X.shape[1]}.")
-    return classifier.fit(X, y, groups, X_unknown)
+    return classifier._fit(spans, X, y, groups, X_unknown)
 
 
 def check_feasible(

@@ -6,11 +6,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from dpm import KernelSVC, OpenSetClassifier
+from dpm._support.geometry import guess_geometry
 from dpm._support.threads import thread_limit
-from dpm.open_set._centres import MAX_AXES, Centres
-from dpm.open_set._score import KnownScore
-from dpm.open_set._sketch import coarsen
-from dpm.open_set._space import Space
+from dpm.open_set.geometry import Space
+from dpm.open_set.geometry._centres import MAX_AXES, Centres
+from dpm.open_set.geometry._sketch import coarsen
+from dpm.open_set.scorers import KnownScore
 
 
 def shrunk_mahalanobis(train, y, points):
@@ -50,10 +51,12 @@ def test_classes_that_do_not_vary_leave_plain_distances():
 def test_sketches_keep_distances_for_dense_and_sparse_rows(width):
     X = sparse.random_array((30, width), density=0.3, random_state=0)
     truth, tuning = np.arange(30) % 2, np.ones(30, dtype=bool)
-    space, points = Space.learn(X.toarray(), truth, tuning, np.random.RandomState(0))
+    space, points = Space.learn(
+        X.toarray(), guess_geometry(width), truth, tuning, np.random.RandomState(0)
+    )
     np.testing.assert_allclose(space.place(X), points, atol=1e-9)
     between_directions = pdist(normalize(X.toarray()))
-    for sketch, error in (points, 0.05), (coarsen(points), 0.12):
+    for sketch, error in (points, 0.05), (coarsen(points, space.coarse_width), 0.12):
         np.testing.assert_allclose(pdist(sketch) * space.scale[0], between_directions, rtol=error)
 
 
@@ -101,10 +104,10 @@ def test_wide_strangers_are_told_by_varying_in_ways_that_no_class_does():
 
 
 def test_being_central_does_not_make_up_for_a_low_score():
-    cues = np.random.default_rng(0).normal(size=(1000, 4))
-    score = KnownScore.balance(cues, np.array([1.0, 0, 0, 1]))
-    low, low_but_central, remote = score.of_cues(
-        np.array([[-2, 0, 0, 0], [-2, 0, 0, 3], [0, 0, 0, -2]])
+    mix = {"score": 1, "centrality": 1}
+    known = dict(zip(mix, np.random.default_rng(0).normal(size=(2, 1000)), strict=True))
+    low, low_but_central, remote = KnownScore.balance(known, mix).combine(
+        {"score": np.array([-2, -2, 0]), "centrality": np.array([0, 3, -2])}
     )
     assert remote < low < low_but_central < low / 2
 

@@ -1,4 +1,4 @@
-"""Distances to the classes' means that forgive the ways in which members of a class differ.
+"""Mahalanobis distances to the classes' means, under one shrunk covariance.
 
 With Σ = Σ_i σ_i v_i v_iᵀ the covariance within classes and λ a ridge, the Mahalanobis distance is
 
@@ -18,7 +18,7 @@ from dpm._support.rows import evenly_spaced
 from dpm._support.state import expect, expect_array
 from dpm._support.tasks import single_threaded_blas
 from dpm.kernels import linear_kernel, squared_distances
-from dpm.open_set._sketch import FARTHEST
+from dpm.open_set.geometry._sketch import FARTHEST
 
 MAX_AXES = 128
 _RIDGE = 0.3  # Times the mean variance in the directions that the samples span.
@@ -41,13 +41,13 @@ class Centres:
         means = np.array([part.sum(axis=0) / max(len(part), 1) for part in classes])
         for part, mean in zip(classes, means, strict=True):
             part -= mean
-        axes = _forgiven_axes(points, len(points) - int(np.count_nonzero(counts)))
+        axes = _shrinkage_axes(points, len(points) - int(np.count_nonzero(counts)))
         return cls(means, axes, linear_kernel(means, axes))
 
     def squared_distances(self, points: np.ndarray) -> np.ndarray:
         """From each point to each mean, n x K."""
-        forgiven = squared_distances(linear_kernel(points, self.axes), self.means_on_axes)
-        return squared_distances(points, self.means) - forgiven
+        discount = squared_distances(linear_kernel(points, self.axes), self.means_on_axes)
+        return squared_distances(points, self.means) - discount
 
     def _check_state(self) -> None:
         n_classes, width = expect_array(self.means, "f", (None, None)).shape
@@ -58,7 +58,7 @@ class Centres:
             expect((np.abs(means) <= 2 * FARTHEST).all(), "class means within range")
 
 
-def _forgiven_axes(residuals: np.ndarray, degrees_of_freedom: int) -> np.ndarray:
+def _shrinkage_axes(residuals: np.ndarray, degrees_of_freedom: int) -> np.ndarray:
     width = residuals.shape[1]
     if not residuals.any():
         return np.zeros((1, width), residuals.dtype)

@@ -14,7 +14,7 @@ from scipy import sparse
 from dpm._support.memory import allocate, row_blocks
 
 SKETCH_WIDTH = 8192
-COARSE_WIDTH = 1024  # Wider rows count as wide.
+COARSE_WIDTH = 1024
 FARTHEST = 1e15  # Squares of coordinates stay finite in float32.
 
 
@@ -22,15 +22,15 @@ def sketch_width(n_features: int) -> int:
     return min(SKETCH_WIDTH, n_features + -n_features % COARSE_WIDTH)
 
 
-def narrow_rows(X: Any, signs: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """`X` as a dense matrix, folded if there are `signs`, and the lengths of its rows."""
+def narrow_rows(X: Any, signs: np.ndarray | None, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """`X` as a dense matrix, folded to `width` if there are `signs`, and its rows' lengths."""
     n_rows, n_features = X.shape
     dtype: Any = np.float32 if X.dtype == np.float32 else np.float64
     if signs is None:
         dense = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=dtype)
         return dense, _lengths(dense)
 
-    width, factors = sketch_width(n_features), signs.astype(dtype)
+    factors = signs.astype(dtype)
     sketch, lengths = allocate((n_rows, width), dtype), np.empty(n_rows)
     fold, row_bytes = _fold_dense, 16 * n_features  # Wide input is never copied whole.
     if sparse.issparse(X):
@@ -41,18 +41,20 @@ def narrow_rows(X: Any, signs: np.ndarray | None) -> tuple[np.ndarray, np.ndarra
     return sketch, lengths
 
 
-def coarse_width(width: int) -> int:
+def coarsened_width(width: int, coarse_width: int | None) -> int:
     """The number of columns that `coarsen` leaves."""
-    return width if width < COARSE_WIDTH else COARSE_WIDTH + width % COARSE_WIDTH
+    if coarse_width is None or width < coarse_width:
+        return width
+    return coarse_width + width % coarse_width
 
 
-def coarsen(points: np.ndarray) -> np.ndarray:
+def coarsen(points: np.ndarray, coarse_width: int | None) -> np.ndarray:
     """Fold a sketch further, for points of which many are kept. A coordinate of length stays."""
-    whole = points.shape[1] - points.shape[1] % COARSE_WIDTH
-    if whole <= COARSE_WIDTH:
+    if coarse_width is None or points.shape[1] < 2 * coarse_width:
         return points
+    whole = points.shape[1] - points.shape[1] % coarse_width
     sketch = points[:, :whole]
-    folded = sketch.reshape(len(points), whole // COARSE_WIDTH, COARSE_WIDTH).sum(axis=1)
+    folded = sketch.reshape(len(points), whole // coarse_width, coarse_width).sum(axis=1)
     return np.hstack([_stretched(folded, _lengths(sketch)), points[:, whole:]])
 
 

@@ -7,29 +7,29 @@ from typing import Any
 
 import numpy as np
 
+from dpm._support.checks import check_between
+from dpm._support.geometry import Geometry
 from dpm._support.kinds import saved_as
 from dpm._support.memory import allocate, row_blocks
 from dpm._support.state import expect, expect_array
-from dpm.open_set._inputs import numeric_matrix
-from dpm.open_set._sketch import COARSE_WIDTH, FARTHEST, narrow_rows, sketch_width
+from dpm.open_set.geometry._sketch import COARSE_WIDTH, FARTHEST, narrow_rows, sketch_width
 
-_LENGTH_WEIGHT = 5.0
 _USUAL_DEVIATIONS = 4
-_FAR = 100.0
 
 
-@saved_as("distance-space")
+@saved_as("distance-space", implied={"length_weight": 5.0, "far": 100.0})
 @dataclass(eq=False)
 class Space:
     """Centred and scaled coordinates, few enough to keep with the model.
 
-    Wide rows are first folded into a sketch with these `signs`. They are compared by direction,
+    Diffuse rows are first folded into a sketch with these `signs`. They are compared by direction,
     since their lengths would outweigh all else: those within `usual_lengths` are scaled to a
     `length` of one, and the others as the nearer limit is.
 
-    If the training rows all have one `length`, a last coordinate magnifies any departure from it.
-    Otherwise a short vector would be nearer to them than they are to each other. Likewise a wide
-    row of zeros, such as a blank photo's, is put far away if training had none (`zero_is_far`).
+    If the training rows all have one `length`, a last coordinate magnifies any departure from it
+    by `length_weight`. Otherwise a short vector would be nearer to them than they are to each
+    other. Likewise a diffuse row of zeros, such as a blank photo's, has every coordinate set to
+    `far` if training had none (`zero_is_far`).
     """
 
     signs: np.ndarray | None
@@ -38,26 +38,34 @@ class Space:
     usual_lengths: np.ndarray | None
     length: float | None
     zero_is_far: bool
+    length_weight: float = 5.0
+    far: float = 100.0
 
     @classmethod
     def learn(
-        cls, X: Any, truth: np.ndarray, tuning: np.ndarray, rng: np.random.RandomState
+        cls,
+        X: Any,
+        geometry: Geometry,
+        truth: np.ndarray,
+        tuning: np.ndarray,
+        rng: np.random.RandomState,
     ) -> tuple[Space, np.ndarray]:
         """Learn units from the `tuning` rows. Return the space, and all of `X` in it."""
         signs = None
-        if X.shape[1] > COARSE_WIDTH:
+        if geometry.diffuse:
             signs = rng.choice(np.array([-1, 1], dtype=np.int8), X.shape[1])
-        narrow, lengths = narrow_rows(X, signs)
+        narrow, lengths = narrow_rows(X, signs, sketch_width(X.shape[1]))
         usual, length = None, _common_length(lengths[tuning])
         if signs is not None and length is None:
             usual = _usual_lengths(lengths[tuning])
             length = None if usual is None else 1.0
         _normalise(narrow, lengths, usual)
         sample = narrow[tuning]
-        # The columns of a sketch or of a normalised embedding already share a unit.
-        measured = np.ma.masked_invalid(sample[:, :COARSE_WIDTH].astype(np.float64))
+        columns = slice(None if signs is None else COARSE_WIDTH)  # A sketch's are all alike.
+        measured = np.ma.masked_invalid(sample[:, columns].astype(np.float64))
         units = _column_units(measured, truth[tuning])
-        if signs is not None or length is not None:
+        # The columns of a sketch or of a normalised embedding already share a unit.
+        if geometry.shared_unit or signs is not None or length is not None:
             units = np.full(narrow.shape[1], units.min())
         if signs is None:
             centre = measured.mean(axis=0).filled(0.0)
@@ -67,11 +75,8 @@ class Space:
         return space, space._standardise(narrow, lengths)
 
     def place(self, X: Any) -> np.ndarray:
-        """The coordinates of the rows of `X`."""
-        matrix = numeric_matrix(X)
-        if matrix is None:
-            raise ValueError("X must be a table of numbers, as it was when the model was fitted.")
-        narrow, lengths = narrow_rows(matrix, self.signs)
+        """The coordinates of the rows of a dense or sparse matrix."""
+        narrow, lengths = narrow_rows(X, self.signs, len(self.centre))
         _normalise(narrow, lengths, self.usual_lengths)
         return self._standardise(narrow, lengths)
 
@@ -85,25 +90,31 @@ class Space:
         """The width of the result."""
         return len(self.centre) + (self.length is not None)
 
+    @property
+    def coarse_width(self) -> int | None:
+        """The width to fold new reference samples to. Only a sketch may be folded."""
+        return None if self.signs is None else COARSE_WIDTH
+
     def _standardise(self, narrow: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         points = allocate((len(narrow), self.n_coordinates), narrow.dtype)
         for rows in row_blocks(len(narrow), 32 * self.n_coordinates, narrow, points):
             with np.errstate(over="ignore"):
                 block = (narrow[rows] - self.centre) / self.scale
                 if self.length is not None:
-                    departure = _LENGTH_WEIGHT * (lengths[rows] - self.length) / self.scale[0]
+                    departure = self.length_weight * (lengths[rows] - self.length) / self.scale[0]
                     block = np.column_stack([block, departure])
             # A missing value counts as a typical one.
             points[rows] = np.where(np.isnan(block), 0.0, block.clip(-FARTHEST, FARTHEST))
         if self.zero_is_far:
-            points[lengths == 0] = _FAR
+            points[lengths == 0] = self.far
         return points
 
     def _check_state(self) -> None:
-        width = None
         if self.signs is not None:
-            width = sketch_width(len(expect_array(self.signs, "i", (None,))))
-        expect_array(self.centre, "f", (width,))
+            expect_array(self.signs, "i", (None,))
+        expect_array(self.centre, "f", (None,))
+        check_between("length_weight", self.length_weight, 0, FARTHEST)
+        check_between("far", self.far, 0, FARTHEST)
         expect_array(self.scale, "f", self.centre.shape)
         expect(len(self.scale) and (self.scale > 0).all(), "positive units of distance")
         if self.usual_lengths is not None:
@@ -113,12 +124,7 @@ class Space:
         expect(isinstance(self.zero_is_far, bool), "True or False for zero_is_far")
 
 
-def class_spread(points: np.ndarray, truth: np.ndarray) -> float:
-    """The root mean square distance of points from their class's mean."""
-    return float(np.sqrt(_within_class_variances(points, truth).sum()))
-
-
-def _within_class_variances(points: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def within_class_variances(points: np.ndarray, truth: np.ndarray) -> np.ndarray:
     classes = np.unique(truth)
     squares = np.zeros(points.shape[1])
     for k in classes:
@@ -133,7 +139,7 @@ def _column_units(sample: np.ma.MaskedArray, truth: np.ndarray) -> np.ndarray:
     Standardising every column would blow up the nearly constant ones, such as corner pixels.
     """
     for grouping in (truth, np.zeros_like(truth)):
-        spread = np.sqrt(_within_class_variances(sample, grouping))
+        spread = np.sqrt(within_class_variances(sample, grouping))
         varying = spread > 1e-12 * np.abs(sample).max(axis=0).filled(0.0)
         if varying.any():
             return np.maximum(spread / 2, np.quantile(spread[varying], 0.5, method="lower"))

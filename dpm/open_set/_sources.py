@@ -1,0 +1,79 @@
+"""Where a fit gets evidence about rows that the classifier did not train on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from dpm.open_set._learners import AnyLearner, SvmLearner
+from dpm.open_set._metric import Metric
+from dpm.open_set.calibration import ClassHoldout, ClassSplit, hide_own_class, plan_class_splits
+from dpm.open_set.scorers import Evidence
+
+
+class EvidenceSource(Protocol):
+    """A classifier may come in several variants, such as the widths of a kernel."""
+
+    def leave_classes_out(
+        self, cue_names: Sequence[str], rng: np.random.RandomState
+    ) -> list[ClassHoldout]:
+        """A holdout for each variant, or none where the data allow none."""
+
+    def held_out(self, variant: int) -> Evidence:
+        """Settle on a variant, and return the evidence about every row."""
+
+
+@dataclass
+class GivenEvidence:
+    """The scores of a classifier that is not ours to train."""
+
+    evidence: Evidence
+    truth: np.ndarray
+    estimator: Any = None
+
+    def leave_classes_out(
+        self, cue_names: Sequence[str], rng: np.random.RandomState
+    ) -> list[ClassHoldout]:
+        return [hide_own_class(self.evidence, self.truth, cue_names, rng)]
+
+    def held_out(self, variant: int) -> Evidence:
+        return self.evidence
+
+
+@dataclass
+class CrossValidation:
+    """Trains a classifier without each fold, and at last on all rows, as `estimator`."""
+
+    learner: AnyLearner | SvmLearner
+    metric: Metric | None
+    n_jobs: int | None
+    estimator: Any = None
+
+    def leave_classes_out(
+        self, cue_names: Sequence[str], rng: np.random.RandomState
+    ) -> list[ClassHoldout]:
+        data = self.learner.data
+        splits = plan_class_splits(data.truth, data.folds, rng)
+        if not splits:
+            return []
+        distances = self._distances_across(splits)
+        holdouts = []
+        for scores in self.learner.score_splits(splits):
+            evidence = map(Evidence.with_distances, map(Evidence, scores), distances)
+            holdouts.append(ClassHoldout.of(splits, evidence, data.truth, cue_names))
+        return holdouts
+
+    def held_out(self, variant: int) -> Evidence:
+        self.estimator, scores = self.learner.train(variant)
+        evidence = Evidence.of(scores, self.learner.data.n_classes)
+        return evidence.with_distances(None if self.metric is None else self.metric.distances)
+
+    def _distances_across(self, splits: Sequence[ClassSplit]) -> list[np.ndarray | None]:
+        if self.metric is None:
+            return [None] * len(splits)
+        pairs = [(split.train, split.test) for split in splits]
+        measured = self.metric.points.across(pairs, self.n_jobs)
+        return [block[:, split.classes] for block, split in zip(measured, splits, strict=True)]

@@ -1,0 +1,102 @@
+"""The training samples that a model keeps, and the distances from a new sample to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpm._support.checks import check_whole
+from dpm._support.kinds import saved_as
+from dpm._support.memory import paged, row_blocks
+from dpm._support.state import expect, expect_array
+from dpm.kernels import squared_distances
+from dpm.open_set.geometry._centres import Centres
+from dpm.open_set.geometry._sketch import FARTHEST, coarsen, coarsened_width
+
+
+@saved_as("provenance")
+@dataclass(eq=False)
+class Provenance:
+    """For each reference sample: where it stood in the training data, and how it fared there."""
+
+    rows: np.ndarray
+    groups: np.ndarray
+    """Samples of one of the user's groups, or copies of each other, have the same number."""
+    folds: np.ndarray
+    guesses: np.ndarray
+    """The class guessed by the classifier that did not train on the sample."""
+    scores: np.ndarray
+    """The known score of that guess; under an exact rule, the classifier's own score."""
+
+    def _check_state(self) -> None:
+        shape = expect_array(self.scores, "f", (None,)).shape
+        for numbers in self.rows, self.groups, self.folds, self.guesses:
+            expect((expect_array(numbers, "i", shape) >= 0).all(), "no negative index")
+
+
+@saved_as("references", implied={"coarse_width": 1024, "provenance": None})
+@dataclass(eq=False)
+class References:
+    """Training samples in a `Space`, class after class, and the classes' centres.
+
+    The `points` of a sketch are folded further, to `coarse_width` columns.
+    """
+
+    points: np.ndarray
+    counts: np.ndarray
+    centres: Centres
+    coarse_width: int | None = None
+    provenance: Provenance | None = None
+
+    @classmethod
+    def of(
+        cls, points: np.ndarray, rows: np.ndarray, counts: np.ndarray, coarse_width: int | None
+    ) -> References:
+        """Keep these `rows` of `points`, which come class after class, `counts` of each."""
+        with paged(points):
+            kept = points[rows]
+        coarse = coarsen(kept, coarse_width).copy()
+        return cls(coarse, counts, Centres.of(kept, counts), coarse_width)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The class of each of the `points`."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def coarsen(self, points: np.ndarray) -> np.ndarray:
+        """Points of the `Space`, in the coordinates of the kept ones."""
+        return coarsen(points.astype(self.points.dtype, copy=False), self.coarse_width)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """The distances from each point to each class's nearest sample and mean, n x K x 2."""
+        present = self.counts > 0
+        starts = (self.counts.cumsum() - self.counts)[present]
+        points = points.astype(self.points.dtype, copy=False)
+        squares = np.zeros((len(points), len(self.counts), 2))
+        for rows in row_blocks(len(points), 32 * (len(self.points) + points.shape[1])):
+            to_samples = squared_distances(self.coarsen(points[rows]), self.points)
+            squares[rows, present, 0] = np.minimum.reduceat(to_samples, starts, axis=1)
+            squares[rows, present, 1] = self.centres.squared_distances(points[rows])[:, present]
+        # A fold can lack a class, which is then no nearer than any other.
+        squares[:, ~present] = squares.max(axis=1, keepdims=True)
+        return np.sqrt(np.maximum(squares, 0.0))
+
+    def _check_state(self) -> None:
+        expect_array(self.counts, "i", (None,))
+        expect(isinstance(self.centres, Centres), "the classes' centres")
+        means = expect_array(self.centres.means, "f", (len(self.counts), None))
+        if self.coarse_width is not None:
+            check_whole("coarse_width", self.coarse_width, 1)
+        expect_array(self.points, "f", (None, coarsened_width(means.shape[1], self.coarse_width)))
+        counts = self.counts.tolist()
+        expect(min(counts, default=0) > 0, "a reference sample for every class")
+        expect(sum(counts) == len(self.points), "as many reference samples as their counts say")
+        expect((np.abs(self.points) <= 100 * FARTHEST).all(), "reference samples within range")
+        if self.provenance is not None:
+            expect(
+                isinstance(self.provenance, Provenance)
+                and len(self.provenance.rows) == len(self.points)
+                and self.provenance.guesses.max() < len(counts),
+                "the provenance of each reference sample",
+            )

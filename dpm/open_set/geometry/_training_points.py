@@ -1,0 +1,70 @@
+"""The training samples as points, and the distances among them that a fit needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm._support.folds import Fold
+from dpm._support.memory import row_blocks
+from dpm._support.sampling import sample_per_class
+from dpm._support.tasks import run_tasks
+from dpm.open_set.geometry._references import References
+from dpm.open_set.geometry._sketch import coarsened_width
+from dpm.open_set.geometry._space import within_class_variances
+
+MAX_REFERENCES = 10_000
+MAX_REFERENCE_VALUES = 4_000_000  # So that wide samples add at most 16 MB of float32 to a model.
+
+
+class TrainingPoints(NamedTuple):
+    """Every training row in a `Space`, with its class."""
+
+    points: np.ndarray
+    truth: np.ndarray
+    coarse_width: int | None
+
+    def choose_references(self, allowed: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+        """The rows that the model keeps, among those `allowed`, class after class."""
+        width = coarsened_width(self.points.shape[1], self.coarse_width)
+        limit = min(MAX_REFERENCES, MAX_REFERENCE_VALUES // width)
+        return self._by_class(sample_per_class(np.where(allowed, self.truth, -1), limit, rng))
+
+    def references(self, rows: np.ndarray) -> References:
+        """The given `rows`, which all belong to known classes."""
+        counts = np.bincount(self.truth[rows], minlength=self.truth.max() + 1).astype(np.int64)
+        return References.of(self.points, self._by_class(rows), counts, self.coarse_width)
+
+    def class_spread(self, rows: np.ndarray) -> float:
+        """The root mean square distance of these rows from their class's mean."""
+        return float(np.sqrt(within_class_variances(self.points[rows], self.truth[rows]).sum()))
+
+    def out_of_fold(self, kept: np.ndarray, folds: list[Fold], n_jobs: int | None) -> np.ndarray:
+        """Each row's distances to the `kept` rows on which its fold trains, n x K x 2."""
+        splits = [(np.intersect1d(train, kept), test) for train, test in folds]
+        if not all(len(train) for train, _ in splits):
+            raise ValueError("One fold holds every sample of a known class. Use more groups.")
+        distances = np.empty((len(self.points), self.truth.max() + 1, 2))
+        for block, (_, test) in zip(self.across(splits, n_jobs), splits, strict=True):
+            distances[test] = block
+        return distances
+
+    def across(self, splits: list[Fold], n_jobs: int | None) -> Iterator[np.ndarray]:
+        """For each split, the distances from its test rows to its training rows' classes."""
+        return run_tasks(_measure_split, splits, *self, n_jobs=n_jobs)
+
+    def _by_class(self, rows: np.ndarray) -> np.ndarray:
+        return rows[np.argsort(self.truth[rows], kind="stable")]
+
+
+def _measure_split(
+    points: np.ndarray, truth: np.ndarray, coarse_width: int | None, split: Fold
+) -> np.ndarray:
+    train, test = split
+    references = TrainingPoints(points, truth, coarse_width).references(train)
+    distances = np.empty((len(test), len(references.counts), 2))
+    for part in row_blocks(len(test), points[0].nbytes, points):
+        distances[part] = references.distances(points[test[part]])
+    return distances
