@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dpm._support.labels import match_classes
+
 __all__ = [
     "accuracy_e",
     "accuracy_o",
@@ -29,6 +31,9 @@ __all__ = [
 def mark_unknown(y: ArrayLike, classes: ArrayLike, unknown_label: Any = None) -> NDArray[Any]:
     """Replace every label outside ``classes`` with the unknown label.
 
+    A label that only misspells a class (in letter case, an accent's encoding, spaces at its ends,
+    or as "001" for 1) becomes that class, with a warning.
+
     Parameters
     ----------
     y : array-like of shape (n_samples,)
@@ -43,9 +48,10 @@ def mark_unknown(y: ArrayLike, classes: ArrayLike, unknown_label: Any = None) ->
     ndarray of shape (n_samples,)
         Labels to pass as ``y_true``.
     """
-    labels = _labels(y, "y")
+    names = _labels(classes, "classes")
+    labels = match_classes(names, _labels(y, "y"))
     unknown_label = _resolve(unknown_label, labels)
-    known = set(_labels(classes, "classes").tolist())
+    known = set(names.tolist())
     if unknown_label in known:
         raise ValueError(f"{unknown_label!r} is a known class; pass another unknown_label.")
     marked = [label if label in known else unknown_label for label in labels.tolist()]
@@ -183,6 +189,7 @@ def _compare(
     truth, predicted = _labels(y_true, "y_true"), _labels(y_pred, "y_pred")
     if len(truth) != len(predicted):
         raise ValueError(f"There are {len(truth)} true labels but {len(predicted)} predictions.")
+    truth = match_classes(list(dict.fromkeys(predicted.tolist())), truth)
     unknown_label = _resolve(unknown_label, truth, predicted)
     return truth == predicted, truth == unknown_label, predicted == unknown_label
 

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -49,7 +54,7 @@ def order_classes(
     distinct, order = find_classes(given)
     if len(distinct) != len(order):
         raise ValueError("The list of classes names one of them twice.")
-    columns = label_indices(distinct[order], found)
+    columns = label_indices(distinct[order], match_classes(distinct, found))
     if columns.min() < 0:
         raise ValueError(
             f"y has the label {found.tolist()[columns.argmin()]!r}, which is not among the "
@@ -107,3 +112,70 @@ def label_indices(classes: ArrayLike, labels: ArrayLike) -> np.ndarray:
     position = {name: k for k, name in enumerate(np.asarray(classes).tolist())}
     names = np.asarray(labels, dtype=object).tolist()
     return np.array([position.get(name, -1) for name in names], dtype=np.intp)
+
+
+def match_classes(classes: ArrayLike, labels: ArrayLike) -> np.ndarray:
+    """`labels`, with those that only misspell one of the `classes` spelt as it is, and a warning.
+
+    Misspellings are another encoding of an accent, another letter case, spaces at either end, and
+    "001" or "1" for 1. Letter case is left alone where the labels use both spellings.
+    """
+    labels = as_labels(labels)
+    names, values = np.asarray(classes, dtype=object).tolist(), labels.tolist()
+    used, known = dict.fromkeys(values), set(names)
+    if used.keys() <= known:
+        return labels
+    alike, respelt, kept = _by_spelling(names), {}, []
+    for label in (label for label in used if label not in known):
+        twins = alike.get(spelling_key(label), [])
+        by_case = [name for name in twins if _without_slips(name) != _without_slips(label)]
+        if len(twins) == 1 and not (by_case and twins[0] in used):
+            respelt[label] = twins[0]
+        elif twins:
+            kept.append((label, twins[0]))
+    if kept:
+        _warn_of_pairs("Labels that differ from a class only in spelling count as others", kept)
+    if not respelt:
+        return labels
+    _warn_of_pairs("Labels that differ from a class only in spelling count as it", respelt.items())
+    matched = [respelt.get(label, label) for label in values]
+    is_mixed = len({isinstance(label, str) for label in matched}) > 1
+    return np.array(matched, dtype=object if is_mixed else None)
+
+
+def warn_of_twin_classes(classes: ArrayLike) -> None:
+    """Warn if two classes differ only in the ways that `match_classes` forgives."""
+    alike = _by_spelling(np.asarray(classes, dtype=object).tolist()).values()
+    if pairs := [(twins[0], twins[1]) for twins in alike if len(twins) > 1]:
+        _warn_of_pairs("Classes that differ only in spelling are learnt as two", pairs)
+
+
+def spelling_key(label: Any) -> Any:
+    """A value that is equal for all spellings of one name."""
+    plain = _without_slips(label)
+    return plain.casefold() if isinstance(plain, str) else plain
+
+
+def _without_slips(label: Any) -> Any:
+    if not isinstance(label, str):
+        return label
+    text = unicodedata.normalize("NFC", label).strip()
+    whole = re.fullmatch(r"(-?[0-9]{1,30})(\.0)?", text)
+    return int(whole[1]) if whole else text
+
+
+def _by_spelling(names: Iterable[Any]) -> dict[Any, list[Any]]:
+    alike = defaultdict(list)
+    for name in names:
+        alike[spelling_key(name)].append(name)
+    return alike
+
+
+def _warn_of_pairs(finding: str, pairs: Iterable[tuple[Any, Any]]) -> None:
+    shown = [f"{a!a} and {b!a}" if _prints_alike(a, b) else f"{a!r} and {b!r}" for a, b in pairs]
+    more = f", and {len(shown) - 3} more" if len(shown) > 3 else ""
+    warnings.warn(f"{finding}: {'; '.join(shown[:3])}{more}.", stacklevel=4)
+
+
+def _prints_alike(first: Any, second: Any) -> bool:
+    return len({unicodedata.normalize("NFC", repr(label)) for label in (first, second)}) == 1

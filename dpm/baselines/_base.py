@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dpm._support.checks import check_share
 from dpm._support.folds import make_folds
-from dpm._support.labels import choose_unknown_label, label_indices, with_unknown
+from dpm._support.labels import choose_unknown_label, label_indices, match_classes, with_unknown
 from dpm._support.memory import row_blocks
-from dpm.open_set import Decisions
+from dpm.open_set import Decisions, follow_threshold_options
 from dpm.open_set.calibration import conformal_p_values, conformal_threshold, shortfall
 
 Array = NDArray[Any]
@@ -84,7 +84,7 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         """Take p-values and rate thresholds from these new samples; unknown ones are ignored."""
         scores = self.score_samples(X)
         check_consistent_length(scores, y)
-        known = label_indices(self.classes_, y) >= 0
+        known = label_indices(self.classes_, match_classes(self.classes_, y)) >= 0
         if not known.any():
             raise ValueError("None of the calibration samples belongs to a known class.")
         self.calibration_scores_ = np.sort(scores[known])
@@ -102,6 +102,12 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
             # Here a score equal to the threshold is rejected.
             self.threshold_ = np.nextafter(conformal_threshold(scores, false_reject_rate), -np.inf)
         self.false_reject_rate = false_reject_rate
+        return self
+
+    def set_params(self: Self, **params: Any) -> Self:
+        """Set parameters. On a fitted model, a new rate takes effect at once."""
+        super().set_params(**params)
+        follow_threshold_options(self, params)
         return self
 
     def explain(self, X: ArrayLike) -> Decisions:

@@ -11,6 +11,7 @@ from dpm.open_set._classifier import OpenSetClassifier
 from dpm.open_set._decisions import Decisions, join_decisions
 from dpm.open_set._inputs import stack_rows
 from dpm.open_set._model import DoubleProbabilityModel
+from dpm.open_set._options import follow_threshold_options
 from dpm.open_set._views import check_feasible, fit_on_views
 
 __all__ = ["Decisions", "DoubleProbabilityModel", "OpenSetClassifier"]

@@ -17,7 +17,7 @@ from dpm._support.labels import as_labels, choose_unknown_label, label_indices, 
 from dpm._support.sampling import check_class_sizes, tuning_rows
 from dpm._support.state import expect, expect_array
 from dpm.open_set._decisions import Decisions, join_decisions
-from dpm.open_set._options import check_options, no_unknowns_error
+from dpm.open_set._options import check_options, follow_threshold_options, no_unknowns_error
 from dpm.open_set._sources import EvidenceSource
 from dpm.open_set.calibration import (
     MIN_CLASSES,
@@ -104,6 +104,12 @@ class OpenSetDecider(ClassifierMixin, BaseEstimator, ABC):
         right = label_indices(self.classes_, predicted) == label_indices(self.classes_, labels)
         weights = None if sample_weight is None else np.asarray(sample_weight)
         return float(np.average(right, weights=weights))
+
+    def set_params(self: Model, **params: Any) -> Model:
+        """Set parameters. On a fitted model, those of the threshold take effect at once."""
+        super().set_params(**params)
+        follow_threshold_options(self, params)
+        return self
 
     def set_threshold(
         self: Model,

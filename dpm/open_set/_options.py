@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Collection
 from typing import Any
 
+from sklearn.exceptions import NotFittedError
+
 from dpm._support.checks import check_choice, check_flags, check_share
-from dpm._support.choices import RULES
+from dpm._support.choices import RULES, THRESHOLD_OPTIONS
 from dpm.open_set.calibration import MIN_CLASSES
 
 
@@ -37,3 +41,22 @@ def no_unknowns_error(n_classes: int) -> ValueError:
         f"{MIN_CLASSES} classes that are each in several folds; there are {n_classes}. Use "
         "false_reject_rate instead, or give real unknown samples to fit or calibrate."
     )
+
+
+def follow_threshold_options(model: Any, changed: Collection[str]) -> None:
+    """After ``set_params``, move a fitted model's threshold to where its options now say.
+
+    ``set_params`` must accept anything, since a new fit may follow. So this warns where
+    ``set_threshold`` would raise.
+    """
+    if set(changed).isdisjoint(THRESHOLD_OPTIONS):
+        return
+    options = {name: getattr(model, name) for name in THRESHOLD_OPTIONS if hasattr(model, name)}
+    try:
+        model.set_threshold(**options)
+    except NotFittedError:
+        pass
+    except ValueError as error:
+        warnings.warn(
+            f"The model keeps its old threshold until the next fit. {error}", stacklevel=3
+        )
