@@ -10,7 +10,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from dpm import OpenSetClassifier
+from dpm import KernelSVC, OpenSetClassifier
 from dpm.experiments._cache import Cache
 from dpm.experiments._caltech import read_caltech101
 from dpm.experiments.open_set import Protocol, Thresholds
@@ -19,7 +19,6 @@ from dpm.experiments.open_set._features import CodebookPerDraw
 from dpm.experiments.open_set._methods import THRESHOLDS, make_method
 from dpm.experiments.open_set._reproduce import preset_features
 from dpm.features import ImageVectorizer
-from dpm.photos._classifier import default_estimator
 
 
 def main():
@@ -37,7 +36,7 @@ def main():
     few = replace(plan, draws=plan.draws[: 2 * args.draws])
     common = labels, protocol, few, Cache(args.cache), None
 
-    unchanged = Thresholds(OpenSetClassifier(default_estimator("dense")), THRESHOLDS)
+    unchanged = Thresholds(OpenSetClassifier(KernelSVC(kernel="linear")), THRESHOLDS)
     results = run({"default": make_method("default", "dense")}, shared, "shared", *common)
     results += run({"default": unchanged}, own, "per-draw", *common)
     print(results.headline())

@@ -150,7 +150,7 @@ def test_updating_from_the_original_folder_adds_nothing_twice(run, photos, tmp_p
     assert (len(examples.labels), len(examples.unknown)) == (24, 12)
     run("train", photos, "--update", model)
     examples = dpm.load(model).examples_
-    assert (len(examples.labels), examples.unknown) == (36, None)
+    assert (len(examples.keys), examples.unknown) == (36, None)
 
 
 def test_a_folder_that_differs_in_case_is_not_taken_for_unknown(run, model, photos):

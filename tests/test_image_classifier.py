@@ -14,8 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import dpm
 from dpm._support.memory import mapping_of
-from dpm.features import FisherEncoder, ImageVectorizer, SceneFeatures
-from dpm.features._presets import stages
+from dpm.features import PRESETS, FisherEncoder, ImageVectorizer, SceneFeatures
 
 TRAIN = draw_photos(CLASSES, 12, seed=0)
 KNOWN = draw_photos(CLASSES, 6, seed=1)
@@ -24,7 +23,7 @@ STRANGERS, _ = draw_photos([STRANGER], 6, seed=2)
 
 def small(preset="dense", **options):
     """The preset with a codebook to match these few small pictures."""
-    encoder = stages(preset)[1]
+    encoder = PRESETS[preset].views()[0].encoder
     encoder = encoder and encoder.set_params(n_components=8, max_samples=3000)
     return dpm.ImageClassifier(preset, encoder=encoder, random_state=0, **options)
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from dpm.experiments.open_set import _reproduce, reproduce
 from dpm.experiments.open_set._methods import GROUPS, THRESHOLDS
-from dpm.features import DenseSIFT, FisherEncoder
+from dpm.features import PRESETS, DenseSIFT, FisherEncoder, Preset, View
 
 pytest.importorskip("jinja2")
 pytest.importorskip("matplotlib")
@@ -26,7 +26,8 @@ def run(tmp_path_factory):
             pixels = (pattern + rng.normal(0, 12, pattern.shape)).clip(0, 255).astype(np.uint8)
             Image.fromarray(pixels).save(data / name / f"{i}.png")
     with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning, match="is left out"):
-        patch.setattr(_reproduce, "stages", lambda _: (DenseSIFT(), FisherEncoder(4)))
+        small = Preset("small", lambda: [View("small", DenseSIFT(), FisherEncoder(4))])
+        patch.setattr(_reproduce, "PRESETS", dict.fromkeys(PRESETS, small))
         results = reproduce(data, out, features=["dense"], n_draws=1)
     return results, out
 

@@ -1,5 +1,4 @@
 """Names that the library and the commands share. ``dpm --help`` must be able to afford this."""
 
-PRESETS = ("dense", "accurate", "paper", "dinov2", "scene")
 RULES = ("auto", "paper", "counts")
 THRESHOLD_OPTIONS = ("false_reject_rate", "unknown_share", "per_class")

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from dpm import __version__
-from dpm._support.choices import PRESETS, RULES, THRESHOLD_OPTIONS
+from dpm._support.choices import RULES, THRESHOLD_OPTIONS
 from dpm.cli._options import (
+    PRESET_HELP,
     add_computing_options,
     add_photo_options,
     add_seed_option,
     add_threshold_options,
     nonempty,
+    preset_name,
     whole_number,
 )
 from dpm.io import printable
@@ -20,7 +22,7 @@ from dpm.io import printable
 _OPEN_SET_ONLY = (*THRESHOLD_OPTIONS, "rule", "unknown_label", "unknown_folder", "keep_vectors")
 # An option, and those that would have no effect beside it.
 _CONFLICTS = {
-    "rare": (*_OPEN_SET_ONLY, "mirror", "update"),
+    "rare": (*_OPEN_SET_ONLY, "update"),
     "update": ("preset", "mirror", "rule", "seed", "unknown_label"),
 }
 
@@ -92,7 +94,7 @@ def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", help="holds one folder of photos for each class")
     add("-o", "--output", metavar="MODEL", help="the model file to write")
-    add("--preset", choices=PRESETS, help="the features (default: dense; with --rare, scene)")
+    add("--preset", type=preset_name, metavar="NAME", help=PRESET_HELP)
     add("--rule", choices=RULES, help="how to decide on unknown (default: auto)")
     add_seed_option(parser, default=None)
     add("--unknown-label", type=nonempty, metavar="NAME", help="default: unknown")

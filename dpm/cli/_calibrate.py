@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
+import dpm
 from dpm.cli._console import count, note
 from dpm.cli._models import (
     describe_threshold,
     folder_labels,
-    load_photo_model,
-    save_photo_model,
+    load_model,
     threshold_options,
 )
 from dpm.cli._photos import PhotoReader, list_photos
@@ -16,12 +16,12 @@ from dpm.io import check_writable, printable
 
 def run(args: Namespace) -> None:
     output = args.model if args.output is None else args.output
-    model = load_photo_model(args.model, args)
+    model = load_model(args.model, args)
     check_writable(output)
     reader = PhotoReader(args)
     photos = reader.readable(list_photos(args.folder))
     model.calibrate(photos.paths, folder_labels(model, photos.labels), **threshold_options(args))
-    save_photo_model(model, output)
+    dpm.save(model, output)
 
     classes = set(map(str, model.classes_))
     n_known = sum(label in classes for label in photos.labels)

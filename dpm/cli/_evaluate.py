@@ -11,9 +11,10 @@ from sklearn.metrics import average_precision_score, precision_recall_fscore_sup
 
 from dpm import metrics, reports
 from dpm.cli._console import note, percent, print_table
-from dpm.cli._models import Answer, is_rare, open_model
+from dpm.cli._models import finds_rare_class, load_with_threshold
 from dpm.cli._photos import LabelledPhotos, PhotoReader, list_photos
 from dpm.io import check_writable
+from dpm.photos import Answer
 
 # The keys of the JSON output, and their titles in the table.
 _TITLES = {
@@ -36,7 +37,7 @@ Figures = dict[str, Any]
 
 
 def run(args: Namespace) -> None:
-    model = open_model(args.model, args)
+    model = load_with_threshold(args.model, args)
     if args.report is not None:
         reports.require_extra()
         check_writable(args.report)
@@ -48,7 +49,7 @@ def run(args: Namespace) -> None:
     results = list(reader.answers(model, photos.paths))
     photos = photos.where([isinstance(result, Answer) for result in results])
     answers = [result for result in results if isinstance(result, Answer)]
-    evaluate = _evaluate_rare if is_rare(model) else _evaluate_open_set
+    evaluate = _evaluate_rare if finds_rare_class(model) else _evaluate_open_set
     figures = {"photos": len(answers), "skipped": len(results) - len(answers)}
     figures |= evaluate(model, photos, answers, args.report)
 

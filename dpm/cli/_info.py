@@ -9,7 +9,7 @@ import dpm
 from dpm._support.memory import memory_budget
 from dpm._support.threads import n_threads
 from dpm.cli._console import print_table
-from dpm.cli._models import describe_threshold, is_rare
+from dpm.cli._models import describe_threshold, finds_rare_class
 from dpm.kernels import simd_level, simd_levels
 
 Rows = list[tuple[str, object]]
@@ -35,14 +35,15 @@ def _model(path: str) -> Rows:
         ("Model", type(model).__name__),
         ("File size", f"{Path(path).stat().st_size / 1e6:.1f} MB"),
     ]
-    if is_rare(model):
+    if finds_rare_class(model):
         rows.append(("Rare class", model.pos_label_))
     if hasattr(model, "false_reject_rate"):
         rows += [("Threshold", describe_threshold(model)), ("Unknown label", model.unknown_label_)]
     if hasattr(model, "classes_"):
         rows += _listing(f"Classes ({len(model.classes_)})", model.classes_.tolist())
     if hasattr(model, "vectorizer_"):
-        stages = [model.vectorizer_.features_, model.vectorizer_.encoder_, model.classifier_]
+        views = model.vectorizer_.views_
+        stages = [*(s for view in views for s in (view.features, view.encoder)), model.classifier_]
         rows += _listing("Stages", [_one_line(stage) for stage in stages if stage is not None])
     settings = model.get_params(deep=False).items()
     return rows + _listing(

@@ -3,6 +3,11 @@
 from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
 from collections.abc import Callable
 
+PRESET_HELP = (
+    "the features: auto is the best and downloads a network once; dense (the default) downloads "
+    "nothing; 'dpm info' lists the others"
+)
+
 
 def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
     """Return a parser of integers in a range."""
@@ -25,6 +30,15 @@ def fraction(text: str) -> float:
     except (ValueError, ZeroDivisionError):
         pass
     raise ArgumentTypeError(f"expected a share between 0 and 1, such as 0.05 or 5%, got {text!r}")
+
+
+def preset_name(text: str) -> str:
+    """Accept a name from the table of presets, which is too slow to import for ``--help``."""
+    from dpm.features import PRESETS
+
+    if text not in PRESETS:
+        raise ArgumentTypeError(f"invalid choice: {text!r} (choose from {', '.join(PRESETS)})")
+    return text
 
 
 def nonempty(text: str) -> str:

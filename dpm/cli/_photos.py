@@ -2,17 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from dpm._support.progress import progress
 from dpm._support.tasks import run_tasks
 from dpm.cli._console import count, note
-from dpm.cli._models import Answer, answer
 from dpm.io import ImageError, check_image, read_class_folders, subfolder_groups
+from dpm.photos import Answer, answer_each
 
 _BLOCK = 32  # Photos decided together: few enough that rows appear steadily.
 
@@ -60,14 +57,9 @@ class PhotoReader:
 
     def answers(self, model: Any, paths: Sequence[str]) -> Iterator[Answer | ImageError]:
         """Yield the model's answer or the error for each photo, in constant memory."""
-        results = zip(model.vectorizer_.transform_each(self.locate(paths)), paths, strict=True)
-        while block := list(islice(results, _BLOCK)):
-            vectors = [vector for vector, _ in block if not isinstance(vector, ImageError)]
-            answers = iter(answer(model, np.stack(vectors)) if vectors else [])
-            for result, path in block:
-                error = result if isinstance(result, ImageError) else None
-                self._admit(path, error)
-                yield error or next(answers)
+        for result, path in zip(answer_each(model, paths), paths, strict=True):
+            self._admit(path, result if isinstance(result, ImageError) else None)
+            yield result
         self._require_any()
 
     def report_skipped(self) -> None:

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from typing import Any
 
 from dpm._support.progress import show_progress
-from dpm.cli._models import Answer, open_model
+from dpm.cli._models import load_with_threshold
 from dpm.cli._photos import PhotoReader
 from dpm.io import ImageError, SortedCopies, csv_text, find_images
+from dpm.photos import Answer
 
 _COLUMNS = ("path", "label", "best_guess", "score", "p_value", "error")
 
@@ -21,7 +22,7 @@ Row = dict[str, Any]
 
 
 def run(args: Namespace) -> None:
-    model = open_model(args.model, args)
+    model = load_with_threshold(args.model, args)
     if not any(map(os.path.lexists, args.paths)):
         raise FileNotFoundError(errno.ENOENT, "no such file or folder", args.paths[0])
     paths = [photo for path in args.paths for photo in find_images(path)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import dpm
 from dpm.cli._console import count
-from dpm.cli._models import folder_labels, load_photo_model, save_photo_model, threshold_options
+from dpm.cli._models import folder_labels, load_model, threshold_options
 from dpm.cli._photos import LabelledPhotos, PhotoReader, list_photos
 from dpm.io import check_writable, printable
 
@@ -23,7 +23,7 @@ def run(args: Namespace) -> None:
         model, summary = _train_rare(args, reader)
     else:
         model, summary = _train_open_set(args, reader)
-    save_photo_model(model, output)
+    dpm.save(model, output)
     print(printable(f"Saved {output}: {summary}."))
     reader.report_skipped()
 
@@ -57,7 +57,7 @@ def _train_rare(args: Namespace, reader: PhotoReader) -> tuple[Any, str]:
     _require_folder(args.rare, photos, args.folder)  # Its photos may all have been unreadable.
     _require_enough(labels, args.folder)
     model = dpm.RareImageClassifier(
-        **_pipeline_options(args, default_preset="scene"), pos_label=args.rare
+        **_pipeline_options(args, default_preset="scene"), mirror=args.mirror, pos_label=args.rare
     )
     model.fit(photos.paths, labels, groups=photos.groups if args.group_by else None)
     rare = count(labels.count(args.rare), "photo")
@@ -65,8 +65,8 @@ def _train_rare(args: Namespace, reader: PhotoReader) -> tuple[Any, str]:
 
 
 def _update(args: Namespace, reader: PhotoReader) -> tuple[Any, str]:
-    model = load_photo_model(args.update, args)
-    if model.examples_ is None:
+    model = load_model(args.update, args)
+    if model.examples_ is None or model.examples_.vectors is None:
         raise ValueError(f"{args.update} cannot grow: it was trained without --keep-vectors")
     photos, unknown = _read_known_and_unknown(args, reader, str(model.unknown_label_))
     if not photos.paths:

@@ -1,20 +1,25 @@
 """What the transformers that describe each image by a fixed recipe have in common."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from dpm._support.geometry import Geometry
 from dpm._support.tasks import run_tasks
 
 LARGEST_SIDE = 4096
 
 
 class ImageDescriber(TransformerMixin, BaseEstimator):
-    """A transformer of images that learns nothing."""
+    """An `Extractor` that learns nothing. A subclass has a `max_side`, and can `describe`."""
+
+    batch_size = 1
+    thread_safe = True
+    geometry: Geometry | None = None
 
     def fit(self, images: Any = None, y: Any = None) -> Self:
         """Check the parameters; there is nothing to learn."""
@@ -23,6 +28,10 @@ class ImageDescriber(TransformerMixin, BaseEstimator):
 
     def describe(self, image: Any) -> Any:
         raise NotImplementedError
+
+    def extract(self, images: Sequence[Any]) -> list[Any]:
+        """What `describe` gives for each image."""
+        return [self.describe(image) for image in images]
 
     def _check_state(self) -> None:
         raise NotImplementedError

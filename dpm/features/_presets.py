@@ -1,27 +1,61 @@
-"""The stages behind each preset's name."""
+"""The one table of presets: the views that each name stands for."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
-from dpm._support.choices import PRESETS
+from dpm._support.checks import check_choice
 from dpm.features._scene import SceneFeatures
+from dpm.features._views import View
 from dpm.features.encoding import FisherEncoder
 from dpm.features.local import DenseSIFT, HarrisLaplaceSIFT
 from dpm.features.networks import PretrainedEmbedding
 
 
-def stages(preset: str) -> tuple[Any, FisherEncoder | None]:
-    """A preset's unfitted features and encoder. Features of one row per image need no encoder."""
-    match preset:
-        case "dense":
-            # With the two coordinates, 64 columns: whole vectors at every instruction-set level.
-            return DenseSIFT(), FisherEncoder(pca_components=62, use_positions=True)
-        case "accurate":
-            encoder = FisherEncoder(pca_components=78, use_positions=True, pyramid=((1, 1), (3, 1)))
-            return DenseSIFT(bin_sizes=(4, 6, 9, 13), enlarge=True), encoder
-        case "paper":
-            return HarrisLaplaceSIFT(), FisherEncoder(improved=False, include_weights=True)
-        case "dinov2":
-            return PretrainedEmbedding(), None
-        case "scene":
-            return SceneFeatures(), None
-    raise ValueError(f"preset must be one of {', '.join(map(repr, PRESETS))}, not {preset!r}")
+class Preset(NamedTuple):
+    """`views` makes the unfitted views. An `editable` model always keeps its vectors."""
+
+    summary: str
+    views: Callable[[], list[View]]
+    editable: bool = False
+
+
+def _dense() -> View:
+    # With the two coordinates, 64 columns: whole vectors at every instruction-set level.
+    return View("pattern", DenseSIFT(), FisherEncoder(pca_components=62, use_positions=True))
+
+
+def _accurate() -> View:
+    encoder = FisherEncoder(pca_components=78, use_positions=True, pyramid=((1, 1), (3, 1)))
+    return View("pattern", DenseSIFT(bin_sizes=(4, 6, 9, 13), enlarge=True), encoder)
+
+
+def _paper() -> View:
+    return View("corners", HarrisLaplaceSIFT(), FisherEncoder(improved=False, include_weights=True))
+
+
+def _colour() -> View:
+    return View("colour", DenseSIFT(), FisherEncoder(128, pca_components=61, use_colours=True))
+
+
+def _network(pooling: str = "output") -> View:
+    return View("network", PretrainedEmbedding(pooling=pooling))
+
+
+PRESETS = {
+    "auto": Preset(
+        "a pretrained network and Fisher vectors together; the best for most photos",
+        lambda: [_network("layers"), _dense(), _colour()],
+        editable=True,
+    ),
+    "dense": Preset("Fisher vectors; quick, and needs no download", lambda: [_dense()]),
+    "accurate": Preset("a slower, larger and better version of dense", lambda: [_accurate()]),
+    "paper": Preset("the pipeline of Papp and Szűcs", lambda: [_paper()]),
+    "dinov2": Preset("the pretrained network alone", lambda: [_network()]),
+    "scene": Preset("162 numbers of colour and texture", lambda: [View("scene", SceneFeatures())]),
+}
+
+
+def find_preset(name: str) -> Preset:
+    """The preset of this name, or an error that lists the names."""
+    check_choice("preset", name, PRESETS)
+    return PRESETS[name]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dpm._support.checks import check_between, check_whole, listed
+from dpm._support.geometry import MEASUREMENTS
 from dpm._support.kinds import saved_as
 from dpm.features._describer import LARGEST_SIDE, ImageDescriber
 from dpm.io import as_image
@@ -38,6 +39,8 @@ class SceneFeatures(ImageDescriber):
     max_side : int, default=256
         A larger image is first scaled down until its longer side has this many pixels.
     """
+
+    geometry = MEASUREMENTS
 
     def __init__(self, wavelengths: Sequence[float] = (4, 9), *, max_side: int = 256) -> None:
         self.wavelengths = wavelengths

@@ -1,42 +1,47 @@
 """From images to one vector each."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from dpm._support.checks import check_flags
-from dpm._support.kinds import saved_as
+from dpm._support.geometry import WIDEST_COMPACT, Span
+from dpm._support.kinds import State, saved_as
 from dpm._support.memory import collect_rows
 from dpm._support.progress import progress
 from dpm._support.seeding import seeded
 from dpm._support.state import expect
 from dpm._support.tasks import run_tasks
-from dpm.features._describer import ImageDescriber
-from dpm.features._presets import stages
+from dpm.features._foreign import as_encoder, as_extractor
+from dpm.features._photo_tasks import PhotoTasks, numbered
+from dpm.features._presets import find_preset
+from dpm.features._views import View, is_vector
 from dpm.features.encoding import FisherEncoder
-from dpm.features.local import (
-    N_SYMMETRIES,
-    DenseSIFT,
-    LocalFeatures,
-    describe_with_colours,
-    under_symmetries,
-)
-from dpm.features.networks import PretrainedEmbedding
-from dpm.io import ImageError, as_image
+from dpm.io import ImageError, image_list
 
 _MOST_CODEBOOK_IMAGES = 500
 _IMAGES_IN_BLOCK = 64
-_DESCRIPTORS_FOR_FOREIGN_ENCODER = 100_000
 
 
-@saved_as("image-vectorizer", fitted=("features_", "encoder_"))
+def _stages_to_view(state: State) -> State:
+    """Version 1 had the two stages of one view."""
+    if "features_" in state:
+        state["views_"] = [View("photo", state.pop("features_"), state.pop("encoder_"))]
+    return state
+
+
+@saved_as(
+    "image-vectorizer",
+    fitted=("views_", "prescale_"),
+    implied={"prescale_": False},
+    migrations={1: _stages_to_view},
+)
 class ImageVectorizer(TransformerMixin, BaseEstimator):
     """Turn images (paths, arrays or PIL images) into vectors, one image at a time.
 
@@ -47,13 +52,14 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    preset : {"dense", "accurate", "paper", "dinov2", "scene"}, default "dense"
+    preset : str, default "dense"
+        The name of one or more views of a photo, whose vectors are laid end to end.
     features : transformer, optional
         From a list of images to an array of descriptors for each, or straight to one row for
-        each, which is then not encoded. By default the preset's. One from another library is
-        given RGB arrays, and is fitted on at most 500 of them.
+        each, which is then not encoded. It replaces that of the preset's first view. One from
+        another library is given RGB arrays, and is fitted on at most 500 of them.
     encoder : transformer, optional
-        From a list of descriptor arrays to one row for each. By default the preset's.
+        From a list of descriptor arrays to one row for each. It replaces the preset's first.
     mirror : bool, default False
         Blend each image's vector with its mirror image's, so that left and right don't matter.
     n_jobs : int, optional
@@ -64,6 +70,7 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
     ----------
     features_ : transformer
     encoder_ : transformer or None
+        The fitted stages of the first view.
     """
 
     def __init__(
@@ -88,27 +95,16 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
         check_flags(mirror=self.mirror)
         images = image_list(images)
         rng = check_random_state(self.random_state)
-        features, encoder = stages(self.preset)
         chosen = np.sort(rng.permutation(len(images))[:_MOST_CODEBOOK_IMAGES])
         seeds = rng.randint(2**31, size=len(chosen))
-        sample = [
-            (number, images[number], seed) for number, seed in zip(chosen, seeds, strict=True)
-        ]
-        seed = rng.randint(2**31)
+        sample = [(n, images[n], seed) for n, seed in zip(chosen, seeds, strict=True)]
 
-        if self.features is not None:
-            features = seeded(self.features, seed)
-        needs_fit = not isinstance(features, ImageDescriber | PretrainedEmbedding)
-        features.fit([as_image(images[number]) for number in chosen] if needs_fit else None)
-        if self.encoder is not None:
-            encoder = self.encoder
-        elif self.features is not None and _gives_vectors(features, images[0]):
-            encoder = None
-        elif not hasattr(features, "describe") and self.features is not None:
-            encoder = FisherEncoder()  # The presets' encoders need positions, and SIFT's width.
-        if encoder is not None:
-            encoder = self._fit_encoder(features, seeded(encoder, seed), sample)
-        self.features_, self.encoder_ = features, encoder
+        views = self._unfitted_views(images[0], [images[n] for n in chosen], rng.randint(2**31))
+        _fit_encoders(views, sample, self.n_jobs)
+        if len(views) > 1:
+            vectors = PhotoTasks(views, mirror=False, prescale=True).vectors_by_view(images[:1])
+            views = [replace(v, width=len(row)) for v, (row,) in zip(views, vectors, strict=True)]
+        self.views_, self.prescale_ = views, True
         return self
 
     def transform(self, images: Iterable[Any]) -> np.ndarray:
@@ -118,43 +114,59 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
 
     def transform_each(self, images: Iterable[Any]) -> Iterator[np.ndarray | ImageError]:
         """Yield each image's vector, or the `ImageError` that says why it has none."""
-        check_is_fitted(self, "features_")
+        check_is_fitted(self, "views_")
         images = image_list(images)
-        size = getattr(self.features_, "batch_size", 1)
+        size = max(view.extractor.batch_size for view in self.views_)
         batches = (images[start : start + size] for start in range(0, len(images), size))
-        shared = self.features_, self.encoder_, self.mirror
-        results = chain.from_iterable(self._run(_vectorize, batches, *shared))
+        tasks = PhotoTasks(self.views_, mirror=self.mirror, prescale=self.prescale_)
+        results = chain.from_iterable(_run(PhotoTasks.vectors, batches, tasks, n_jobs=self.n_jobs))
         return iter(progress(results, "Encoding photos", len(images)))
 
-    def _fit_encoder(self, features: Any, encoder: Any, sample: list[Any]) -> Any:
-        total = getattr(encoder, "max_samples", _DESCRIPTORS_FOR_FOREIGN_ENCODER)
-        parts = self._run(_sample, sample, features, encoder, max(1, total // len(sample)))
-        return encoder.fit(list(progress(parts, "Sampling descriptors", len(sample))))
+    @property
+    def features_(self) -> Any:
+        return self.views_[0].features
 
-    def _run(self, task: Any, items: Iterable[Any], features: Any, *shared: Any) -> Iterator[Any]:
-        # A network has threads of its own, and a stranger's transformer may not bear ours.
-        prefer: Any = "threads" if hasattr(features, "describe") else "processes"
-        return run_tasks(task, items, features, *shared, n_jobs=self.n_jobs, prefer=prefer)
+    @property
+    def encoder_(self) -> Any:
+        return self.views_[0].encoder
+
+    def _unfitted_views(self, first: Any, sample: list[Any], seed: int) -> list[View]:
+        """The preset's views with the caller's stages in place. Only the encoders are unfitted."""
+        views = find_preset(self.preset).views()
+        if self.features is not None:
+            views[0].features = seeded(self.features, seed)
+        for view in views:
+            view.extractor.fit(sample)
+        if self.encoder is not None:
+            next((v for v in views if v.encoder is not None), views[0]).encoder = self.encoder
+        elif self.features is not None:
+            description = as_extractor(views[0].features).extract([first])[0]
+            if is_vector(description):
+                views[0].encoder = None
+            elif not isinstance(description, tuple):  # The presets' encoders need positions.
+                views[0].encoder = FisherEncoder()
+        for view in views:
+            view.encoder = None if view.encoder is None else seeded(view.encoder, seed)
+        return views
 
     def _check_state(self) -> None:
-        expect(isinstance(self.mirror, bool | np.bool_), "mirror to be true or false")
-        expect(isinstance(self.features_, ImageDescriber | PretrainedEmbedding), "image features")
-        expect(isinstance(self.encoder_, FisherEncoder | None), "a Fisher encoder or none")
+        check_flags(mirror=self.mirror, prescale_=self.prescale_)
+        expect(isinstance(self.views_, list) and self.views_, "at least one view")
+        for view in self.views_:
+            expect(isinstance(view, View), "views")
+            expect(len(self.views_) == 1 or view.width, "the width of each view")
+            view._check_state()  # One from a migration has not been through the loader.
 
 
-def image_list(images: Iterable[Any]) -> list[Any]:
-    """The images as a list, refusing a lone image, whose rows or letters would pass for many."""
-    is_lone_array = isinstance(images, np.ndarray) and (
-        images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (1, 3, 4))
-    )
-    if is_lone_array or isinstance(images, str | bytes | os.PathLike | Image.Image):
-        raise ValueError("Expected a list of images. Write [image] for a single one.")
-    if hasattr(images, "columns"):
-        raise ValueError("Expected a list of images, not a table. Pass its column of paths.")
-    listed = list(images)
-    if not listed:
-        raise ValueError("Expected at least one image, but the list is empty.")
-    return listed
+def spans_of(vectorizer: ImageVectorizer, n_columns: int) -> list[Span]:
+    """Which of the vectorizer's `n_columns` are each view's, and how they are to be compared."""
+    spans = []
+    for view in vectorizer.views_:
+        width, geometry = view.width or n_columns, view.geometry
+        if geometry is not None and width <= WIDEST_COMPACT:
+            geometry = geometry._replace(diffuse=False)  # As with a tiny codebook.
+        spans.append(Span(view.name, width, geometry))
+    return spans
 
 
 def vector_blocks(vectorizer: ImageVectorizer, images: Iterable[Any]) -> Iterator[np.ndarray]:
@@ -168,75 +180,24 @@ def _vectors(vectorizer: ImageVectorizer, images: Iterable[Any]) -> Iterator[np.
     # The iterator has no name, so that a traceback cannot keep it and its workers alive.
     for number, result in enumerate(vectorizer.transform_each(images)):
         if isinstance(result, ImageError):
-            raise _numbered(result, number)
+            raise numbered(result, number)
         yield result
 
 
-def _numbered(error: ImageError, number: int) -> ImageError:
-    """An image in memory has no name but its place in the list."""
-    return error if error.path else ImageError(f"image {number}: {error.reason}")
+def _fit_encoders(views: list[View], sample: list[Any], n_jobs: int | None) -> None:
+    encoders = [as_encoder(view.encoder) for view in views if view.encoder is not None]
+    if not encoders:
+        return
+    tasks = PhotoTasks(views, mirror=False, prescale=True)
+    parts = _run(PhotoTasks.codebook_samples, sample, tasks, len(sample), n_jobs=n_jobs)
+    by_encoder = zip(*progress(parts, "Sampling descriptors", len(sample)), strict=True)
+    for encoder, descriptors in zip(encoders, by_encoder, strict=True):
+        encoder.fit(descriptors)
 
 
-def _gives_vectors(features: Any, image: Any) -> bool:
-    return np.ndim(features.transform([as_image(image)])[0]) == 1
-
-
-def _describe(features: Any, encoder: Any, image: Any) -> Any:
-    """One image's descriptors, in the form that the encoder takes."""
-    if not hasattr(features, "describe"):
-        return features.transform([as_image(image)])[0]
-    if not isinstance(encoder, FisherEncoder):
-        return features.describe(image)[0]
-    if encoder.use_colours:
-        return describe_with_colours(features, image)
-    return features.describe(image)
-
-
-def _sample(features: Any, encoder: Any, count: int, item: tuple[int, Any, int]) -> Any:
-    number, image, seed = item
-    try:
-        local = LocalFeatures.of(_describe(features, encoder, image))
-    except ImageError as error:
-        raise _numbered(error, number) from None
-    rng = np.random.default_rng(seed)
-    sample = local.sample(count, rng)
-    if isinstance(features, DenseSIFT):
-        sample = under_symmetries(sample, rng.integers(N_SYMMETRIES, size=len(sample.descriptors)))
-    return sample if isinstance(encoder, FisherEncoder) else sample.descriptors
-
-
-def _vectorize(
-    features: Any, encoder: Any, mirror: bool, batch: list[Any]
-) -> list[np.ndarray | ImageError]:
-    try:
-        vectors = _encode(features, encoder, batch)
-    except ImageError as error:
-        if len(batch) == 1:
-            return [ImageError(error.reason, error.path)]  # Its traceback would hold the pixels.
-        return [_vectorize(features, encoder, mirror, [image])[0] for image in batch]
-    if not mirror:
-        return vectors
-    side = getattr(features, "max_side", None)
-    mirrored = [as_image(image, max_side=side)[:, ::-1] for image in batch]
-    return list(map(_blend, vectors, _encode(features, encoder, mirrored)))
-
-
-def _encode(features: Any, encoder: Any, batch: list[Any]) -> list[Any]:
-    if encoder is None and hasattr(features, "describe"):
-        vectors = [features.describe(image) for image in batch]
-    elif encoder is None:
-        side = getattr(features, "max_side", None)
-        vectors = features.transform([as_image(image, max_side=side) for image in batch])
-    elif isinstance(encoder, FisherEncoder):
-        vectors = [encoder._encode(_describe(features, encoder, image)) for image in batch]
-    else:
-        vectors = encoder.transform([_describe(features, encoder, image) for image in batch])
-    if any(isinstance(vector, tuple) or np.ndim(vector) != 1 for vector in vectors):
-        raise ValueError(f"{type(features).__name__} gives descriptors, so it needs an encoder")
-    return [np.asarray(vector, dtype=np.float32) for vector in vectors]
-
-
-def _blend(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The direction of a + b at their mean length, so that unit vectors stay unit vectors."""
-    length_a, length_b, length = (np.sqrt(np.square(vector).sum()) for vector in (a, b, a + b))
-    return (a + b) * ((length_a + length_b) / (2 * length)) if length else a + b
+def _run(
+    task: Callable[..., Any], items: Iterable[Any], tasks: PhotoTasks, *more: Any, n_jobs: Any
+) -> Iterator[Any]:
+    in_threads = all(view.extractor.thread_safe for view in tasks.views)
+    prefer: Any = "threads" if in_threads else "processes"
+    return run_tasks(task, items, tasks, *more, n_jobs=n_jobs, prefer=prefer)

@@ -13,8 +13,9 @@ from dpm import baselines
 from dpm.experiments.open_set._evaluate import Thresholds
 from dpm.experiments.open_set._rotation import OnWideVectors
 from dpm.experiments.open_set._tuned import TUNED
+from dpm.features import PRESETS
 from dpm.open_set import OpenSetClassifier
-from dpm.photos import default_estimator
+from dpm.photos import default_svm
 
 # The preset behind each name. "paper-improved" normalises the "paper" preset's Fisher vectors.
 FEATURES = {
@@ -66,7 +67,9 @@ def expand_groups(names: Sequence[str]) -> list[str]:
 def make_method(name: str, features: str) -> Any:
     """The unfitted method, with its tuned settings."""
     if name in RULES:
-        model = OpenSetClassifier(default_estimator(FEATURES[features]), rule=RULES[name])
+        model = OpenSetClassifier(
+            default_svm(PRESETS[FEATURES[features]].views()), rule=RULES[name]
+        )
         if name != "default":
             return model
         return Thresholds(model if features == "dinov2" else OnWideVectors(model), THRESHOLDS)
@@ -78,7 +81,7 @@ def untuned_rival(name: str, features: str) -> Any:
     if name in W_SVMS:
         return baselines.WeibullSVM(delta_tau=W_SVMS[name])
     # Rivals that only reject get the classifier that our rules get.
-    svm = default_estimator(FEATURES[features])
+    svm = default_svm(PRESETS[FEATURES[features]].views())
     return {
         "pi-svm": baselines.InclusionSVM(),
         "1-vs-set": baselines.OneVsSetMachine(),

@@ -17,7 +17,7 @@ from dpm.experiments.open_set._methods import DEFAULT_FEATURES, FEATURES, expand
 from dpm.experiments.open_set._protocol import PAPER_UNKNOWNS, Plan, Protocol
 from dpm.experiments.open_set._report import write_report
 from dpm.experiments.open_set._results import Results
-from dpm.features import ImageVectorizer, stages
+from dpm.features import PRESETS, ImageVectorizer
 from dpm.io import check_writable
 from dpm.reports import require_extra
 
@@ -115,8 +115,9 @@ def preset_features(
     n_jobs: int | None = None,
 ) -> Features:
     # Spelled out, so that the cache key covers the stages' settings and not only a name.
-    describer, encoder = stages(FEATURES[name])
-    vectorizer = ImageVectorizer(FEATURES[name], features=describer, encoder=encoder, n_jobs=n_jobs)
+    view = PRESETS[FEATURES[name]].views()[0]
+    stages = {"features": view.features, "encoder": view.encoder}
+    vectorizer = ImageVectorizer(FEATURES[name], **stages, n_jobs=n_jobs)
     improve = name == "paper-improved"
     return photo_features(
         paths, vectorizer, plan, cache, seed, codebook, rotate=True, improve=improve

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from dpm._support.checks import check_flags, check_whole
+from dpm._support.geometry import Geometry
 from dpm._support.kinds import saved_as
 from dpm._support.memory import collect_rows
 from dpm._support.state import expect, expect_array
@@ -119,13 +120,19 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Sequence[Any]) -> np.ndarray:
         """Return a float32 matrix with one Fisher vector for each image."""
         check_is_fitted(self, "gmm_")
-        return collect_rows(run_tasks(FisherEncoder._encode, X, self), len(X))
+        return collect_rows(run_tasks(FisherEncoder.encode, X, self), len(X))
 
     def _quota(self, n_images: int) -> int:
         """The most descriptors that `fit` takes from one image."""
         return max(1, self.max_samples // n_images)
 
-    def _encode(self, item: Any) -> np.ndarray:
+    @property
+    def geometry(self) -> Geometry:
+        """On improved vectors a linear SVM equals an RBF one."""
+        return Geometry(shared_unit=True, diffuse=True, linear=bool(self.improved))
+
+    def encode(self, item: Any) -> np.ndarray:
+        """Return the Fisher vector of one image."""
         local = self._checked(LocalFeatures.of(item))
         mixture = self.gmm_._mixture
         vectors = [

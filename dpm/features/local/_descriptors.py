@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from dpm.io import as_image
-
 _COLOUR_GRID = 24
 # Brightness, red against green, and yellow against blue, from 8-bit RGB.
 _OPPONENT_AXES = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]], np.float32) / 255
@@ -45,10 +43,9 @@ class LocalFeatures(NamedTuple):
         return LocalFeatures._make(None if part is None else part[rows] for part in self)
 
 
-def describe_with_colours(features: Any, image: Any) -> LocalFeatures:
-    """`features.describe(image)`, with the mean colour around each position."""
-    pixels = as_image(image, max_side=getattr(features, "max_side", None))
-    descriptors, positions = features.describe(pixels)
+def with_colours(described: tuple[np.ndarray, np.ndarray], pixels: np.ndarray) -> LocalFeatures:
+    """Descriptors and positions, with the mean colour of the RGB `pixels` around each."""
+    descriptors, positions = described
     grid = Image.fromarray(pixels).resize((_COLOUR_GRID,) * 2, Image.Resampling.BILINEAR)
     colours = np.asarray(grid, dtype=np.float32).reshape(-1, 3) @ _OPPONENT_AXES
     return LocalFeatures(descriptors, positions, colours[cell_of(positions, (_COLOUR_GRID,) * 2)])

@@ -9,6 +9,8 @@ from PIL import Image
 from dpm._support.checks import check_between, check_flags, check_whole, listed
 from dpm._support.kinds import saved_as
 from dpm.features._describer import LARGEST_SIDE, ImageDescriber
+from dpm.features.local._descriptors import LocalFeatures
+from dpm.features.local._symmetries import N_SYMMETRIES, under_symmetries
 from dpm.io import as_image
 from dpm.kernels import dense_sift, harris_laplace, keypoint_sift
 
@@ -42,6 +44,10 @@ class _LocalDescriber(ImageDescriber):
             gray = _enlarged(gray, self.max_side)
         descriptors, centres = self._extract(gray)
         return descriptors, (centres + 0.5) / np.array(gray.shape[::-1], dtype=np.float32)
+
+    def for_codebook(self, sample: LocalFeatures, rng: np.random.Generator) -> LocalFeatures:
+        """A `sample` of one image's descriptors, as a codebook is to see it."""
+        return sample
 
     def _extract(self, gray: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError
@@ -85,6 +91,10 @@ class DenseSIFT(_LocalDescriber):
         self.min_contrast = min_contrast
         self.max_side = max_side
         self.enlarge = enlarge
+
+    def for_codebook(self, sample: LocalFeatures, rng: np.random.Generator) -> LocalFeatures:
+        """The `sample` under random symmetries, so that a codebook favours no single image."""
+        return under_symmetries(sample, rng.integers(N_SYMMETRIES, size=len(sample.descriptors)))
 
     def _extract(self, gray: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return dense_sift(

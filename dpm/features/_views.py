@@ -1,0 +1,88 @@
+"""A view: one way of turning a photo into one vector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dpm._support.geometry import Geometry
+from dpm._support.kinds import saved_as
+from dpm._support.state import expect
+from dpm.features._extractor import Extractor
+from dpm.features._foreign import as_encoder, as_extractor
+from dpm.features.encoding import FisherEncoder
+from dpm.features.local import LocalFeatures, with_colours
+from dpm.io import as_image
+
+
+@saved_as("view")
+@dataclass(eq=False)
+class View:
+    """The `features` look at the pixels. If they give local descriptors, the `encoder` pools them.
+
+    `width` is the vector's length. It is recorded only where a model has several views.
+    """
+
+    name: str
+    features: Any
+    encoder: Any = None
+    width: int | None = None
+
+    @property
+    def extractor(self) -> Extractor:
+        """The features, behind the one protocol."""
+        extractor: Extractor = as_extractor(self.features)
+        return extractor
+
+    @property
+    def geometry(self) -> Geometry | None:
+        """How the vectors are to be compared, as the last stage states it."""
+        return (self.extractor if self.encoder is None else as_encoder(self.encoder)).geometry
+
+    def vectors(self, images: Sequence[Any], mirror: bool = False) -> list[np.ndarray]:
+        """A float32 vector for each image; with `mirror`, blended with its mirror image's."""
+        vectors = self._describe(images)
+        if self.encoder is not None:
+            vectors = list(map(as_encoder(self.encoder).encode, vectors))
+        if not all(map(is_vector, vectors)):
+            name = type(self.features).__name__
+            raise ValueError(f"{name} gives descriptors, so it needs an encoder")
+        plain = [np.asarray(vector, dtype=np.float32) for vector in vectors]
+        if not mirror:
+            return plain
+        mirrored = [as_image(image, max_side=self.extractor.max_side)[:, ::-1] for image in images]
+        return list(map(_blend, plain, self.vectors(mirrored)))
+
+    def codebook_sample(self, image: Any, n_images: int, seed: int) -> LocalFeatures:
+        """This image's share of the descriptors on which the encoder is fitted."""
+        rng = np.random.default_rng(seed)
+        count = max(1, as_encoder(self.encoder).max_samples // n_images)
+        sample = LocalFeatures.of(self._describe([image])[0]).sample(count, rng)
+        return as_extractor(self.features).for_codebook(sample, rng)
+
+    def _describe(self, images: Sequence[Any]) -> Sequence[Any]:
+        extractor = self.extractor
+        if self.encoder is None or not as_encoder(self.encoder).use_colours:
+            return extractor.extract(images)
+        pixels = [as_image(image, max_side=extractor.max_side) for image in images]
+        return list(map(with_colours, extractor.extract(pixels), pixels))
+
+    def _check_state(self) -> None:
+        expect(isinstance(self.name, str), "a view's name")
+        expect(isinstance(self.features, Extractor), "image features")
+        expect(isinstance(self.encoder, FisherEncoder | None), "a Fisher encoder or none")
+        expect(self.width is None or (type(self.width) is int and self.width > 0), "a view's width")
+        if self.encoder is not None:
+            self.encoder._check_state()  # The loader would let an unfitted one pass as a setting.
+
+
+def is_vector(description: Any) -> bool:
+    """Tell one row from local descriptors."""
+    return not isinstance(description, tuple) and np.ndim(description) == 1
+
+
+def _blend(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The direction of a + b at their mean length, so that unit vectors stay unit vectors."""
+    length_a, length_b, length = (np.sqrt(np.square(vector).sum()) for vector in (a, b, a + b))
+    return (a + b) * ((length_a + length_b) / (2 * length)) if length else a + b

@@ -1,0 +1,132 @@
+"""Changes to a trained model that need none of its old photos."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from dpm._support.labels import as_labels
+from dpm.features import ImageVectorizer
+from dpm.io import ImageError, content_key, image_list, image_name
+from dpm.photos._examples import Examples, vector_keys
+from dpm.photos._names import is_named
+
+
+class EditingMixin:
+    """Each edit changes the kept examples and trains on them again. One that fails changes nothing.
+
+    The codebook stays. The threshold is learnt anew, so an earlier `calibrate` must be repeated.
+    """
+
+    vectorizer_: ImageVectorizer
+    examples_: Examples | None
+    calibrated_: bool
+
+    def _encode(
+        self, images: list[Any], labels: np.ndarray, groups: Any, strangers: list[Any]
+    ) -> Examples:
+        raise NotImplementedError
+
+    def _learn(self, examples: Examples) -> None:
+        raise NotImplementedError
+
+    def add_classes(
+        self,
+        images: Iterable[Any],
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        X_unknown: Iterable[Any] | None = None,
+    ) -> Self:
+        """Learn new classes, or more images of old ones, without the old images.
+
+        An image that the model already has counts once, with its new label. With `X_unknown`,
+        `images` may be empty.
+        """
+        examples = self._editable("add_classes")
+        strangers = [] if X_unknown is None else image_list(X_unknown)
+        only_strangers = bool(strangers) and not np.size(y)
+        images = list(images) if only_strangers else image_list(images)
+        labels = examples.labels[:0] if only_strangers else as_labels(y)
+        check_consistent_length(images, labels, groups)
+        return self._relearn(examples.updated(self._encode(images, labels, groups, strangers)))
+
+    def remove_classes(self, names: Iterable[Any]) -> Self:
+        """Forget these classes and all of their examples."""
+        examples = self._editable("remove_classes")
+        return self._relearn(without_classes(examples, names))
+
+    def rename_classes(self, mapping: Mapping[Any, Any]) -> Self:
+        """Give classes new names, from old to new. Classes that end up with one name are merged."""
+        examples = self._editable("rename_classes")
+        return self._relearn(renamed(examples, mapping))
+
+    def remove_examples(self, images: Iterable[Any]) -> Self:
+        """Forget these training images.
+
+        An image is recognised by its content, wherever it now lies. If its file is gone, give its
+        old path, or its name as `neighbours` reports it.
+        """
+        examples = self._editable("remove_examples")
+        return self._relearn(examples.without(self._mark(examples, image_list(images))))
+
+    def _mark(self, examples: Examples, images: list[Any]) -> np.ndarray:
+        """Mark the rows of these images, each of which must have one."""
+        marked = np.zeros(len(examples.keys), dtype=bool)
+        for number, image in enumerate(images):
+            name = image_name(image)
+            if name is not None and not os.path.lexists(name):
+                rows = is_named(examples.names, name)
+                if len(set(examples.keys[rows])) > 1:
+                    first, second = examples.names[rows][:2].tolist()
+                    raise ValueError(f"{name} could be {first} or {second}. Give the photo itself.")
+            elif not (rows := examples.keys == content_key(image)).any():
+                rows = examples.keys == vector_keys(self.vectorizer_.transform([image]))[0]
+            if not rows.any():
+                raise ImageError(
+                    "not one of the model's training photos", name or f"image {number}"
+                )
+            marked |= rows
+        return marked
+
+    def _editable(self, method: str) -> Examples:
+        check_is_fitted(self)
+        if self.examples_ is None or self.examples_.vectors is None:
+            raise ValueError(f"{method} needs a model that was trained with keep_vectors=True")
+        return self.examples_
+
+    def _relearn(self, examples: Examples) -> Self:
+        if self.calibrated_:
+            message = "The edit sets the threshold anew, so the model must be calibrated again."
+            warnings.warn(message, stacklevel=3)
+        self._learn(examples)
+        return self
+
+
+def without_classes(examples: Examples, names: Iterable[Any]) -> Examples:
+    """The examples of all other classes."""
+    is_one = isinstance(names, str) or not isinstance(names, Iterable)
+    marked = examples.of_classes(_existing(examples, [names] if is_one else list(names)))
+    if marked.sum() == len(examples.labels):
+        raise ValueError("That would remove every class. A model needs at least one.")
+    return examples.without(marked)
+
+
+def renamed(examples: Examples, mapping: Mapping[Any, Any]) -> Examples:
+    """The examples under their classes' new names."""
+    old = _existing(examples, list(mapping.keys()))
+    return examples.relabelled(dict(zip(old, (mapping[key] for key in mapping), strict=True)))
+
+
+def _existing(examples: Examples, names: list[Any]) -> list[Any]:
+    """The `names` as the model spells them."""
+    classes = np.unique(examples.labels)
+    spelled = names
+    for name in spelled:
+        if name not in classes.tolist():
+            listed = ", ".join(map(repr, classes.tolist()))
+            raise ValueError(f"The model has no class {name!r}. It has: {listed}.")
+    return spelled

@@ -1,0 +1,60 @@
+"""Recognise photos by their content, and notice the pitfalls of meeting one twice."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dpm._support.tasks import run_tasks
+from dpm.io import ImageError, content_key
+from dpm.photos._examples import Examples
+
+
+def content_keys(images: Sequence[Any], n_jobs: int | None = None) -> np.ndarray:
+    """Each image's key. One that cannot be read gets none, and is reported where it is decoded."""
+    return np.array(list(run_tasks(_key_or_nothing, images, n_jobs=n_jobs)), dtype=str)
+
+
+def among_training_photos(examples: Examples | None, images: Sequence[Any]) -> np.ndarray:
+    """Mark the images that the model was trained on, as far as it remembers them."""
+    if examples is None:
+        return np.zeros(len(images), dtype=bool)
+    return np.isin(content_keys(images), examples.keys)
+
+
+def warn_of_training_photos(examples: Examples | None, images: Sequence[Any]) -> None:
+    """A model knows its own training photos by heart, so they are no test."""
+    if n_seen := int(among_training_photos(examples, images).sum()):
+        warnings.warn(
+            f"{n_seen} of these {len(images)} photos are the model's own training photos, so the "
+            "result is better than it will be on new ones. Test on other photos.",
+            stacklevel=3,
+        )
+
+
+def warn_of_two_labels(examples: Examples) -> None:
+    """One photo in two classes is a mistake in at least one of them."""
+    labels = [*map(repr, examples.labels.tolist())]
+    labels += ['"none of these"'] * (len(examples.keys) - len(labels))
+    first: dict[str, int] = {}
+    clashes = [
+        (earlier, row)
+        for row, key in enumerate(examples.keys.tolist())
+        if labels[earlier := first.setdefault(key, row)] != labels[row]
+    ]
+    if clashes:
+        earlier, row = clashes[0]
+        warnings.warn(
+            f"{len(clashes)} photo(s) are there under two labels, such as "
+            f"{examples.names[row] or f'image {row}'}: {labels[earlier]} and {labels[row]}. "
+            "An audit lists them all.",
+            stacklevel=4,
+        )
+
+
+def _key_or_nothing(image: Any) -> str:
+    try:
+        return content_key(image)
+    except ImageError:
+        return ""
