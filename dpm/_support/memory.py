@@ -3,6 +3,7 @@
 import math
 import mmap
 import os
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,15 +12,22 @@ from itertools import chain
 import numpy as np
 from numpy.typing import DTypeLike
 
+from dpm._support.limits import memory_limit
 from dpm._support.settings import positive_integer
 
-_DEFAULT_BUDGET_MB = 1024
+_DEFAULT_BUDGET = 1 << 30
+_BUDGETS_IN_MEMORY = 4  # Several working arrays are alive at once, beside the interpreter.
 _BLOCKS_IN_BUDGET = 16
 
 
 def memory_budget() -> int:
-    """The most bytes that one working array may take: ``DPM_MEMORY_MB``, by default 1,024."""
-    return (positive_integer("DPM_MEMORY_MB") or _DEFAULT_BUDGET_MB) << 20
+    """The most bytes that one working array may take: ``DPM_MEMORY_MB``, if it is set.
+
+    The default is 1 GB, or a quarter of the memory of a smaller container or machine.
+    """
+    if megabytes := positive_integer("DPM_MEMORY_MB"):
+        return megabytes << 20
+    return int(min(_DEFAULT_BUDGET, memory_limit() / _BUDGETS_IN_MEMORY))
 
 
 class _Scratch(mmap.mmap):
@@ -70,9 +78,12 @@ def paged(*arrays: object) -> Iterator[None]:
     try:
         yield
     finally:
-        for array in arrays:
-            if isinstance(array, np.ndarray) and (mapping := mapping_of(array)) is not None:
-                mapping.madvise(mmap.MADV_DONTNEED)
+        if (
+            sys.platform != "win32"
+        ):  # Windows has no madvise, and takes pages back as it needs them.
+            for array in arrays:
+                if isinstance(array, np.ndarray) and (mapping := mapping_of(array)) is not None:
+                    mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def mapping_of(array: np.ndarray) -> mmap.mmap | None:

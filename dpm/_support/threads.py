@@ -4,15 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 
-from joblib import cpu_count
-
+from dpm._support.limits import core_limit, memory_limit
 from dpm._support.settings import positive_integer
 
 _MOST_THREADS = 1024
+# Each thread may be decoding a phone's photo. A small container on a large machine sees all cores.
+_BYTES_PER_THREAD = 128 << 20
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
-_available_cores = cache(cpu_count)  # It honours affinity and container quotas, but reads files.
 
 
 def n_threads() -> int:
@@ -21,9 +20,13 @@ def n_threads() -> int:
         _thread_limit.get()
         or positive_integer("DPM_NUM_THREADS")
         or _openmp_threads()
-        or _available_cores()
+        or _affordable_threads()
     )
     return min(threads, _MOST_THREADS)
+
+
+def _affordable_threads() -> int:
+    return max(1, int(min(core_limit(), memory_limit() / _BYTES_PER_THREAD)))
 
 
 def _openmp_threads() -> int | None:
