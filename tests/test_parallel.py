@@ -1,5 +1,7 @@
+import itertools
 import os
 import threading
+import time
 
 import joblib
 import numpy as np
@@ -47,22 +49,26 @@ def test_abandoned_tasks_are_dropped_quietly(recwarn):
     assert not recwarn
 
 
-def test_abandoned_tasks_that_have_not_begun_never_do():
-    begun, gate = {}, threading.Event()
+def test_abandoned_tasks_stop_or_never_begin_and_leave_no_thread():
+    begun = set()
 
     def task(number):
-        begun[number] = threading.current_thread()
-        return number == 0 or gate.wait()
+        begun.add(number)
+        return number == 0 or list(run_tasks(time.sleep, [0.01] * 10**4))
 
     others = set(threading.enumerate())
     results = run_tasks(task, range(50), n_jobs=2)
     next(results)
     results.close()
-    gate.set()
-    for worker in set(threading.enumerate()) - others:
-        worker.join()
-    assert set(begun) <= {0, 1, 2}
-    assert all(worker.daemon for worker in begun.values())
+    assert begun <= {0, 1, 2}
+    assert set(threading.enumerate()) <= others
+
+
+def test_items_are_taken_only_a_little_ahead_of_the_results():
+    items = itertools.count()
+    results = run_tasks(abs, items, n_jobs=2)
+    assert list(itertools.islice(results, 500)) == list(range(500))
+    assert next(items) < 600
 
 
 def test_workers_see_scikit_learns_configuration():

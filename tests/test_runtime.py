@@ -52,6 +52,7 @@ def kernel_sum():
         return rbf_kernel(np.arange(1000.0)[:, None]).sum()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_can_use_threads():
     expected = kernel_sum()
@@ -59,6 +60,7 @@ def test_a_forked_child_can_use_threads():
         assert pool.apply_async(kernel_sum).get(timeout=120) == expected
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGUSR1")
 def test_a_signal_is_handled_inside_a_long_kernel(threads):
     class Stop(Exception):
         pass

@@ -1,23 +1,21 @@
-"""Independent tasks, run through joblib without oversubscribing the cores."""
+"""Independent tasks: in threads, in processes or on a cluster, without oversubscribing cores."""
 
-import sys
-import threading
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, Literal, TypeVar
 
 from joblib import Parallel, delayed
 from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import config_context, get_config
-from threadpoolctl import ThreadpoolController
 
+from dpm._support.blas import single_threaded_blas
+from dpm._support.cluster import Cluster, ClusterJob
+from dpm._support.interrupts import stop_if_abandoned
+from dpm._support.thread_pool import map_in_threads
 from dpm._support.threads import n_threads, thread_limit
 
 Result = TypeVar("Result")
@@ -39,33 +37,91 @@ def run_tasks(
     Our kernels release the GIL, so by default there is one thread for each core. Code that may
     not be thread-safe, such as a user's estimator, should prefer processes, and then runs in
     sequence unless `n_jobs` is set. A backend chosen with ``joblib.parallel_config`` overrides
-    both, and a dask cluster is sent `shared` once. Tasks within tasks run in sequence.
+    both, and a dask cluster is sent `shared` once. Tasks within tasks run in sequence, and a lone
+    task runs in the caller's thread.
     """
-    backend, workers = _choose_workers(n_jobs, prefer)
+    if n_jobs is None:
+        _, n_jobs = get_active_backend()
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0. Use 1 for one task at a time, or -1 for all cores.")
+    backend, _ = get_active_backend(prefer=prefer)
+    cluster = active_cluster()
     pending = iter(items)
-    first = list(islice(pending, workers))
+    first = list(islice(pending, 2 if cluster else _count_workers(backend, n_jobs)))
     pending, workers = chain(first, pending), len(first)
     if workers <= 1:
-        yield from (function(*shared, item) for item in pending)
-        return
+        for item in pending:
+            stop_if_abandoned()
+            yield function(*shared, item)
+    elif cluster:
+        with sent_to(cluster, function, *shared, n_jobs=n_jobs) as job:
+            yield from job.map(pending)
+    else:
+        local = _Job(function, shared, threads=max(1, n_threads() // workers))
+        yield from _map_locally(backend, workers, local, pending)
 
-    job = _Job(function, shared, max(1, n_threads() // workers), get_config())
-    if cluster := getattr(backend, "client", None):
-        # A slot of a cluster stands for one core. With a copy on every worker, any one may die.
-        job = cluster.scatter(replace(job, threads=1), broadcast=True, hash=False)
-    in_threads = getattr(backend, "uses_threads", False)  # Other backends limit BLAS themselves.
-    while batch := list(islice(pending, _TASKS_PER_WORKER_IN_ROUND * workers)):
-        with single_threaded_blas if in_threads else nullcontext():
+
+def active_cluster() -> Cluster | None:
+    """The dask cluster to which `run_tasks` would send its tasks, if any."""
+    return None if _inside_task.get() else Cluster.active()
+
+
+@contextmanager
+def sent_to(
+    cluster: Cluster, function: Callable[..., Any], *shared: Any, n_jobs: int | None = None
+) -> Iterator[ClusterJob]:
+    """Send `shared` once for many rounds of ``job.map(items)``, each like one `run_tasks`."""
+    if n_jobs is None:
+        _, n_jobs = get_active_backend()
+    # A worker's thread stands for one core.
+    with closing(ClusterJob(cluster, _Job(function, shared, threads=1), n_jobs)) as job:
+        yield job
+
+
+@dataclass(eq=False)
+class _Job:
+    """What all the tasks of one call have in common. Calling it runs one of them."""
+
+    function: Callable[..., Any]
+    shared: tuple[Any, ...]
+    threads: int
+    sklearn_config: dict[str, Any] = field(default_factory=get_config)
+
+    def __call__(self, item: Any) -> Any:
+        token = _inside_task.set(True)
+        try:
+            with thread_limit(self.threads), config_context(**self.sklearn_config):
+                return self.function(*self.shared, item)
+        finally:
+            _inside_task.reset(token)
+
+
+def _count_workers(backend: Any, n_jobs: int | None) -> int:
+    if _inside_task.get():
+        return 1
+    if n_jobs is None:
+        n_jobs = n_threads() if _uses_threads(backend) else backend.default_n_jobs
+    return max(1, backend.effective_n_jobs(n_jobs))
+
+
+def _uses_threads(backend: Any) -> bool:
+    return getattr(backend, "uses_threads", False)
+
+
+def _map_locally(backend: Any, workers: int, job: _Job, items: Iterator[Any]) -> Iterator[Any]:
+    # Backends of processes limit BLAS themselves.
+    with single_threaded_blas if _uses_threads(backend) else nullcontext():
+        if type(backend) is ThreadingBackend:
+            # joblib's own threads take 10 ms a call to notice the end, and abandon running tasks.
+            yield from map_in_threads(job, items, workers)
+            return
+        while batch := list(islice(items, _TASKS_PER_WORKER_IN_ROUND * workers)):
             yield from _run_round(backend, workers, job, batch)
 
 
-def _run_round(backend: Any, workers: int, job: Any, items: list[Any]) -> Iterator[Any]:
-    if type(backend) is ThreadingBackend:
-        yield from _run_in_threads(workers, job, items)
-        return
+def _run_round(backend: Any, workers: int, job: _Job, items: list[Any]) -> Iterator[Any]:
     return_as = "generator" if backend.supports_return_generator else "list"
-    parallel = Parallel(n_jobs=workers, backend=backend, return_as=return_as)
-    results = parallel(delayed(_Task(item))(job) for item in items)
+    results = Parallel(workers, backend, return_as=return_as)(map(delayed(job), items))
     try:
         yield from islice(results, None)  # Through islice, so that closing is left to us.
     except GeneratorExit:
@@ -73,96 +129,3 @@ def _run_round(backend: Any, workers: int, job: Any, items: list[Any]) -> Iterat
         with warnings.catch_warnings(action="ignore"):
             del results
         raise
-
-
-def _run_in_threads(workers: int, job: Any, items: list[Any]) -> Iterator[Any]:
-    """The ready-made pools will not do: those of joblib and multiprocessing add 3 to 10 ms to a
-    round, and after Ctrl-C an executor makes Python wait for its running tasks.
-    """
-    results: deque[Future[Any]] = deque(Future() for _ in items)
-    waiting = deque(zip(items, results, strict=True))
-
-    def run(item: Any, result: Future[Any]) -> None:
-        try:
-            result.set_result(_Task(item)(job))
-        except BaseException as error:
-            result.set_exception(error)
-
-    def work() -> None:
-        with suppress(IndexError):  # None is left.
-            while True:
-                run(*waiting.popleft())
-
-    try:
-        for _ in range(workers):
-            threading.Thread(target=work, daemon=True).start()
-        while results:
-            yield results.popleft().result()
-    finally:
-        waiting.clear()
-
-
-def _choose_workers(n_jobs: int | None, prefer: str) -> tuple[Any, int]:
-    if _inside_task.get():
-        return None, 1
-    backend, _ = get_active_backend(prefer=prefer)
-    if n_jobs is None:
-        _, n_jobs = get_active_backend()
-    if n_jobs is None:
-        in_threads = getattr(backend, "uses_threads", False)
-        n_jobs = n_threads() if in_threads else backend.default_n_jobs
-    return backend, max(1, backend.effective_n_jobs(n_jobs))
-
-
-@dataclass(eq=False)
-class _Job:
-    """What all the tasks of one call have in common."""
-
-    function: Callable[..., Any]
-    shared: tuple[Any, ...]
-    threads: int
-    sklearn_config: dict[str, Any]
-
-
-@dataclass(eq=False)
-class _Task:
-    """One item. As a bare argument, dask might park it on a single worker and lose it there."""
-
-    item: Any
-
-    def __call__(self, job: _Job) -> Any:
-        token = _inside_task.set(True)
-        try:
-            with thread_limit(job.threads), config_context(**job.sklearn_config):
-                return job.function(*job.shared, self.item)
-        finally:
-            _inside_task.reset(token)
-
-
-@lru_cache(maxsize=1)
-def _native_pools(n_modules: int) -> ThreadpoolController:
-    """Finding the libraries takes milliseconds, and only an import brings a new one."""
-    return ThreadpoolController()
-
-
-class _SingleThreadedBlas:
-    """BLAS has one setting for the process, so of overlapping calls the last restores it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._holders == 0:
-                self._limits = _native_pools(len(sys.modules)).limit(limits=1, user_api="blas")
-            self._holders += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                self._limits.restore_original_limits()
-
-
-single_threaded_blas = _SingleThreadedBlas()
