@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -37,25 +38,69 @@ def test_a_closed_pipe_ends_quietly(model, photo_folder):
     assert "pipe" not in result.stderr.lower()
 
 
-def test_ctrl_c_keeps_the_old_model_and_leaves_nothing_else(photo_folder, tmp_path):
-    photos, out = tmp_path / "photos", tmp_path / "out"
-    for folder in (photos, out):
-        folder.mkdir()
-    for name in ("cat", "dog"):
-        (photos / name).symlink_to(photo_folder / name)
-    (photos / "zebra").mkdir()
-    (photos / "zebra/broken.png").touch()  # Its warning tells us that training is about to start.
-    (out / "m.dpm").write_bytes(b"old")
-    with subprocess.Popen(
-        [*DPM, "train", photos, "-o", out / "m.dpm", "--jobs=2"],
-        stderr=subprocess.PIPE,
-        text=True,
-        # A test runner in the background ignores SIGINT, and its children would too.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        assert any("zebra" in line for line in process.stderr)
-        process.send_signal(signal.SIGINT)
-        rest = process.stderr.read()
-    assert process.returncode == 130
-    assert "Traceback" not in rest
-    assert [(path.name, path.read_bytes()) for path in out.iterdir()] == [("m.dpm", b"old")]
+def run_with(patch, *arguments):
+    """Run the command as its installed script does, after some lines that set a trap."""
+    script = f"""
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
+{patch}
+from dpm.cli import main
+sys.exit(main())
+"""
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize(("name", "word"), [("SIGINT", "interrupted"), ("SIGTERM", "terminated")])
+def test_a_signal_keeps_the_old_model_and_leaves_nothing_else(name, word, photo_folder, tmp_path):
+    (tmp_path / "m.dpm").write_bytes(b"old")
+    trap = f"os.fsync = lambda file: signal.raise_signal(signal.{name})"
+    result = run_with(trap, "train", photo_folder, "-o", tmp_path / "m.dpm", "--preset=scene")
+    assert result.returncode == 128 + signal.Signals[name]
+    assert result.stderr.splitlines()[-1] == f"dpm: {word}"
+    assert "Traceback" not in result.stderr
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("m.dpm", b"old")]
+
+
+# NumPy's compiled core imports datetime, and reports any failure there as a broken installation.
+@pytest.mark.parametrize("module", ["argparse", "datetime"])
+def test_ctrl_c_during_an_import_prints_one_line(module):
+    trap = f"""
+class Trap:
+    def find_spec(name, path, target=None):
+        if name == {module!r}:
+            signal.raise_signal(signal.SIGINT)
+sys.meta_path.insert(0, Trap)
+"""
+    result = run_with(trap, "info")
+    assert (result.returncode, result.stderr) == (130, "dpm: interrupted\n")
+
+
+def test_a_signal_that_a_finalizer_swallows_still_stops_the_command():
+    trap = """
+import time, dpm.cli._run
+class Trap:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+def command(argv):
+    Trap()
+    for _ in range(3000):
+        time.sleep(0.01)
+    print("ran to its end")
+dpm.cli._run._dispatch = command
+"""
+    result = run_with(trap)
+    assert (result.returncode, result.stdout, result.stderr) == (143, "", "dpm: terminated\n")
+
+
+def test_a_program_that_calls_a_command_keeps_its_handlers():
+    before = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    assert main(["info"]) == 0
+    assert [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)] == before
+
+
+def test_output_in_a_file_is_utf8_in_any_locale():
+    model = Path(__file__).parent / "models/v1/table-open-set.dpm"
+    locale = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    result = subprocess.run([*DPM, "info", model], env=locale, capture_output=True, check=True)
+    assert "猫" in result.stdout.decode("utf-8")

@@ -1,5 +1,6 @@
 """``--scheduler``: run the library's tasks on a dask cluster."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ _CONNECT_SECONDS = 10
 
 
 @contextmanager
-def on_cluster(address: str | None) -> Iterator[None]:
+def on_cluster(address: str | None, n_jobs: int | None) -> Iterator[None]:
     """Within this block, tasks go to the scheduler at `address`, if there is one."""
     if address is None:
         yield
@@ -21,8 +22,28 @@ def on_cluster(address: str | None) -> Iterator[None]:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise OSError(f"cannot reach a dask scheduler at {address}: {error}") from error
-    with client, parallel_config(backend="dask"):
+    with _silenced("distributed.client", "distributed.batched"), client:
         try:
-            yield
+            with parallel_config(backend="dask", n_jobs=n_jobs):
+                yield
         except distributed.KilledWorker as error:
-            raise OSError(f"the cluster at {address} keeps losing workers: {error}") from error
+            raise OSError(
+                f"the cluster at {address} keeps losing workers on one task; "
+                "they may be short of memory, which their logs would show"
+            ) from error
+
+
+@contextmanager
+def _silenced(*names: str) -> Iterator[None]:
+    """Dask logs tracebacks for a lost connection, which the command reports in one line."""
+
+    def refuse(record: logging.LogRecord) -> bool:
+        return False
+
+    for name in names:
+        logging.getLogger(name).addFilter(refuse)
+    try:
+        yield
+    finally:
+        for name in names:
+            logging.getLogger(name).removeFilter(refuse)
