@@ -1,13 +1,21 @@
-"""Photos, folders and output files.
+"""Photos, folders, tables and output files.
 
-NumPy and Pillow are imported when the first image is read, not with this package.
+NumPy and Pillow are imported when the first image or row is read, not with this package.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dpm.io._errors import ImageError
-from dpm.io._folders import find_images, read_class_folders, subfolder_groups
+from dpm.io._folders import (
+    find_images,
+    find_photo_files,
+    read_class_folders,
+    read_folder_table,
+    subfolder_groups,
+)
+from dpm.io._formats import is_row_file
+from dpm.io._labels import LabelTable, read_label_table, read_labels
 from dpm.io._output import atomic_write, check_writable
 from dpm.io._sorting import SortedCopies
 from dpm.io._sources import image_name
@@ -16,6 +24,7 @@ from dpm.io._text import csv_text, printable
 if TYPE_CHECKING:
     from dpm.io._images import as_image, check_image, content_key, load_image, prescaled
     from dpm.io._lists import image_list
+    from dpm.io._rows import Rows, read_rows
 
 __all__ = [
     "ImageError",
@@ -29,12 +38,14 @@ __all__ = [
     "load_image",
     "printable",
     "read_class_folders",
+    "read_labels",
     "subfolder_groups",
 ]
 
 _IMPORTED_ON_USE = {
     "_images": ("as_image", "check_image", "content_key", "load_image", "prescaled"),
     "_lists": ("image_list",),
+    "_rows": ("Rows", "read_rows"),
 }
 
 

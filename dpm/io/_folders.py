@@ -1,13 +1,14 @@
 """Find photos in folders as people keep them."""
 
 # Paths stay strings, because pathlib would respell what the user typed.
-# ruff: noqa: PTH110, PTH112, PTH113, PTH122, PTH123
+# ruff: noqa: PTH110, PTH112, PTH113, PTH118, PTH122, PTH123, PTH206
 
 import errno
 import os
 import warnings
 from collections import deque
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 
 from dpm.io._formats import (
@@ -15,8 +16,12 @@ from dpm.io._formats import (
     FORMAT_NAMES,
     IMAGE_SUFFIXES,
     SIGNATURE_BYTES,
+    UNSUPPORTED_SUFFIXES,
     identify,
 )
+from dpm.io._labels import LabelTable, warn_of_near_names
+from dpm.io._layouts import warn_of_classes_below, warn_of_doubtful_leaves
+from dpm.io._text import listing
 
 # Left behind by file managers, archivers and network drives; several hold thumbnails.
 _SYSTEM_NAMES = frozenset(
@@ -28,15 +33,31 @@ _SYSTEM_NAMES = frozenset(
 def find_images(path: str | os.PathLike[str]) -> list[str]:
     """List the images at any depth under a folder, sorted; any other path stands for itself.
 
-    Hidden and system files are left out. Symbolic links are followed, but no folder is read
-    twice. Every result starts with `path` as it was given.
+    Hidden and system files are left out, and so, with a warning, are camera raw files. Symbolic
+    links are followed, but no folder is read twice. Every result starts with `path` as it was
+    given.
     """
+    paths = find_photo_files(path)
+    return list(compress(paths, _supported(path, paths))) if os.path.isdir(path) else paths
+
+
+def find_photo_files(path: str | os.PathLike[str]) -> list[str]:
+    """Like `find_images`, but with the photos in unsupported formats, for the caller to report."""
     path = os.fspath(path)
     return _walk(path, _with_ancestors(path)) if os.path.isdir(path) else [path]
 
 
-def read_class_folders(root: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
+def read_class_folders(
+    root: str | os.PathLike[str], *, classes_from: str = "top"
+) -> tuple[list[str], list[str]]:
     """List the photos of a folder that holds one folder for each class.
+
+    Parameters
+    ----------
+    root : path
+    classes_from : {"top", "leaf"}, default "top"
+        Which folder names a photo's class: the one directly in `root`, or the one that the photo
+        itself lies in. A warning says when the other seems to be meant.
 
     Returns
     -------
@@ -45,7 +66,44 @@ def read_class_folders(root: str | os.PathLike[str]) -> tuple[list[str], list[st
     labels : list of str
         The name of each photo's class folder. A name such as ``007`` stays text.
     """
+    paths, labels, _ = read_folder_table(root, classes_from)
+    if not any(keep := _supported(root, paths)):
+        raise ValueError(f"{root}: no class folders with images ({FORMAT_NAMES}) in this folder")
+    return list(compress(paths, keep)), list(compress(labels, keep))
+
+
+def read_folder_table(
+    root: str | os.PathLike[str], classes_from: str = "top", *, has_bursts: bool = False
+) -> LabelTable:
+    """Like `read_class_folders`, with groups, and with the photos in unsupported formats.
+
+    `has_bursts` says that the subfolders of a class are known not to be classes.
+    """
+    if classes_from not in ("top", "leaf"):
+        raise ValueError(f"classes_from must be 'top' or 'leaf', not {classes_from!r}")
     root = os.fspath(root)
+    paths = _photos_in_subfolders(root)
+    start = len(os.path.join(root, ""))
+    places = {path: tuple(path[start:].split(os.sep)[:-1]) for path in paths}
+    if classes_from == "top":
+        warn_of_classes_below(root, list(places.values()), has_bursts)
+    else:
+        warn_of_doubtful_leaves(root, list(places.values()))
+        paths.sort(key=lambda path: (places[path][-1], path))
+    labels = [places[path][0 if classes_from == "top" else -1] for path in paths]
+    warn_of_near_names(root, labels)
+    return LabelTable(paths, labels, subfolder_groups(root, paths, classes_from))
+
+
+def subfolder_groups(
+    root: str | os.PathLike[str], paths: Iterable[str], classes_from: str = "top"
+) -> list[str]:
+    """Name each photo's group: its subfolder of the class folder, or else the photo itself."""
+    depth = 2 if classes_from == "top" else None
+    return ["/".join(Path(path).relative_to(root).parts[:depth]) for path in paths]
+
+
+def _photos_in_subfolders(root: str) -> list[str]:
     if not os.path.exists(root):
         raise FileNotFoundError(errno.ENOENT, "no such folder", root)
     if not os.path.isdir(root):
@@ -61,21 +119,32 @@ def read_class_folders(root: str | os.PathLike[str]) -> tuple[list[str], list[st
 
     if not any(photos.values()):
         if loose:
-            raise ValueError(f"{root}: the photos must be in one subfolder for each class")
+            raise ValueError(
+                f"{root}: the photos must be in one subfolder for each class, "
+                "or else have their labels in a table"
+            )
         raise ValueError(f"{root}: no class folders with images ({FORMAT_NAMES}) in this folder")
     if loose:
         warnings.warn(f"{root}: ignoring {loose} image(s) outside the class folders", stacklevel=2)
     for folder in folders:
         if not photos[folder.name]:
             warnings.warn(f"{folder.path}: ignoring a folder without images", stacklevel=2)
-
-    paths = [path for found in photos.values() for path in found]
-    return paths, [label for label, found in photos.items() for _ in found]
+    return [path for found in photos.values() for path in found]
 
 
-def subfolder_groups(root: str | os.PathLike[str], paths: Iterable[str]) -> list[str]:
-    """Name each photo's group: its subfolder of the class folder, or else the photo itself."""
-    return ["/".join(Path(path).relative_to(root).parts[:2]) for path in paths]
+def _supported(root: str | os.PathLike[str], paths: list[str]) -> list[bool]:
+    """Mark the photos whose format can be read, and warn of the others."""
+    keep = [_suffix(path) not in UNSUPPORTED_SUFFIXES for path in paths]
+    if others := [path for path, kept in zip(paths, keep, strict=True) if not kept]:
+        is_raw = all(_suffix(path) in CAMERA_RAW_SUFFIXES for path in others)
+        kind = "camera raw file(s)" if is_raw else "camera raw or other unsupported image(s)"
+        message = f"ignoring {len(others):,} {kind}: {listing(others)}"
+        warnings.warn(f"{root}: {message}; export them as JPEG or TIFF", stacklevel=3)
+    return keep
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
 
 
 def _walk(top: str, excluded: set[str]) -> list[str]:
@@ -123,10 +192,10 @@ def _visible_entries(folder: str) -> list[os.DirEntry[str]]:
 
 def _is_image(entry: os.DirEntry[str]) -> bool:
     """Trust an image suffix, so that a damaged photo gets reported; otherwise look inside."""
-    suffix = os.path.splitext(entry.name)[1].lower()
-    if suffix in IMAGE_SUFFIXES:
+    suffix = _suffix(entry.name)
+    if suffix in IMAGE_SUFFIXES or suffix in UNSUPPORTED_SUFFIXES:
         return True
-    if suffix in CAMERA_RAW_SUFFIXES or not os.path.isfile(entry):
+    if not os.path.isfile(entry):
         return False
     try:
         with open(entry, "rb") as file:

@@ -4,7 +4,9 @@ Pillow knows many more. It hands some of them, PostScript for one, to other prog
 files from strangers should not reach.
 """
 
+import os
 import re
+from pathlib import Path
 
 SIGNATURE_BYTES = 32
 
@@ -48,7 +50,17 @@ UNSUPPORTED_SUFFIXES = CAMERA_RAW_SUFFIXES.union(
     {".dcm", ".exr", ".fits", ".jxl", ".jxr", ".pcx", ".psb", ".psd", ".qoi", ".tga", ".xcf"}
 )
 
+# Some of these are not read, but a table's reader knows best what to say of them.
+_ROW_SUFFIXES = frozenset(
+    {".npy", ".npz", ".csv", ".tsv", ".tab", ".txt", ".data", ".xlsx", ".xls", ".ods", ".parquet"}
+)
+
 
 def identify(start: bytes) -> str | None:
     """Return Pillow's name for the format of a file that starts with these bytes."""
     return next((name for name, pattern in _SIGNATURES.items() if pattern.match(start)), None)
+
+
+def is_row_file(path: str | os.PathLike[str]) -> bool:
+    """Whether a path names a file of feature rows, as opposed to a photo or a folder."""
+    return Path(path).suffix.lower() in _ROW_SUFFIXES and not Path(path).is_dir()

@@ -1,0 +1,153 @@
+"""Read rows of features, with or without labels, from a ``.npy`` file or a text table."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpm.io._labels import label_in, warn_of_left_out, warn_of_near_names
+from dpm.io._numbers import read_numbers
+from dpm.io._row_labels import RowLabels, in_order_of, is_npy, load_npy, read_row_labels
+from dpm.io._row_layout import RowLayout, find_layout
+from dpm.io._table import Record, Table, usual_width
+from dpm.io._text import listing
+
+_FEWEST_ROWS_OF_A_COUNTER = 10
+
+
+class Rows(NamedTuple):
+    """A matrix of features, and what is known of its rows and columns."""
+
+    X: NDArray[Any]
+    labels: list[str] | None
+    groups: list[str] | None
+    columns: list[str] | None
+    names: list[str]
+
+
+def read_rows(
+    path: str | os.PathLike[str],
+    *,
+    label_column: str | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    columns: Sequence[str] | None = None,
+) -> Rows:
+    """Read a ``.npy`` matrix, which is memory-mapped, or a text table of numbers.
+
+    Parameters
+    ----------
+    label_column : str, optional
+        The name or the number of the column that holds the labels: in `labels` if that is
+        given, and else in the table itself. Rows without a label are left out, with a warning.
+    labels : path, optional
+        A ``.npy`` file, a file of one label a line, or a table with a ``label`` column.
+    columns : list of str, optional
+        The features that a model needs. A table's columns are picked and ordered by these names.
+    """
+    if not is_npy(path):
+        rows = _read_table(Table(path), label_column if labels is None else None, columns)
+    elif label_column is not None and labels is None:
+        raise ValueError(f"{path}: an array's columns have no names; give a file of labels")
+    else:
+        rows = Rows(_read_matrix(path), None, None, None, [])
+    if columns is not None and rows.X.shape[1] != len(columns):
+        raise ValueError(f"{path} has {rows.X.shape[1]} columns; the model needs {len(columns)}")
+
+    if labels is not None:
+        found = read_row_labels(labels, len(rows.X), label_column)
+        found = in_order_of(rows.names or None, len(rows.X), found, labels)
+        names = rows.names or found.names or []
+        rows = rows._replace(labels=found.labels, groups=found.groups or rows.groups, names=names)
+    rows = _with_every_name(rows)
+    return rows if rows.labels is None else _labelled(rows, os.fspath(labels or path))
+
+
+def _read_matrix(path: str | os.PathLike[str]) -> NDArray[Any]:
+    X = load_npy(path)
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"{path}: the array must hold real numbers, but its dtype is {X.dtype}")
+    if X.ndim != 2 or not X.size:
+        raise ValueError(f"{path}: expected a matrix of one row a sample, not shape {X.shape}")
+    return X
+
+
+def _read_table(table: Table, label_column: str | None, columns: Sequence[str] | None) -> Rows:
+    separator = table.separators()[0]
+    sample = table.sample(separator)
+    if separator == " " and usual_width(sample) == 1:  # One column, perhaps of decimal commas.
+        sample = table.sample(separator := "\t")
+    layout = find_layout(table, sample, label_column, columns)
+    about = RowLabels([], [], [])
+    titles = [repr(name) for name in layout.feature_names or ()]
+    titles = titles or [str(n + 1) for n in layout.features]
+    X = read_numbers(table, _features(table, separator, layout, about), titles, separator)
+    if not len(X):
+        raise table.error(
+            "the table has no rows" + ("" if layout.label is None else " with labels")
+        )
+    if columns is None and layout.feature_names is not None:
+        _warn_of_counters(table, X, layout.feature_names)
+    names = about.names if about.names and any(about.names) else []
+    return Rows(
+        X,
+        None if layout.label is None else about.labels,
+        None if layout.group is None else about.groups,
+        layout.feature_names if columns is None or not layout.header.line else list(columns),
+        names,
+    )
+
+
+def _features(table: Table, separator: str, layout: RowLayout, about: Any) -> Iterator[Record]:
+    """Yield each row's feature cells, and add its label, group and name to `about`."""
+    unlabelled, last = [], max(layout.features)
+    for record in table.body(separator, layout.header):
+        if layout.label is not None:
+            if not (label := label_in(table, record, layout.label)):
+                unlabelled.append(record.line)
+                continue
+            about.labels.append(label)
+        if len(record.cells) <= last:
+            width = len(layout.header.cells)
+            raise table.error(f"only {len(record.cells)} of {width} cells", record.line)
+        about.groups.append(record.cell(layout.group))
+        about.names.append(record.cell(layout.name))
+        yield Record(record.line, [record.cells[n] for n in layout.features])
+    warn_of_left_out(table, unlabelled, "a label")
+
+
+def _warn_of_counters(table: Table, X: NDArray[Any], names: list[str]) -> None:
+    """In a table that is sorted by class, the row number alone would seem to tell the class."""
+    steps = np.diff(X[:1000], axis=0)
+    if len(X) >= _FEWEST_ROWS_OF_A_COUNTER and (counts := (steps == 1).all(axis=0)).any():
+        warnings.warn(
+            f"{table.path}: the column {listing(compress(names, counts))} counts the rows, yet is "
+            "used as a feature; call it 'id' to leave it out",
+            stacklevel=2,
+        )
+
+
+def _with_every_name(rows: Rows) -> Rows:
+    """Number the rows that have no name. A row without a group is a group of its own."""
+    names = [name or str(n) for n, name in enumerate(rows.names or [""] * len(rows.X), 1)]
+    groups = rows.groups and [group or f"row {n}" for n, group in enumerate(rows.groups, 1)]
+    return rows._replace(names=names, groups=groups)
+
+
+def _labelled(rows: Rows, source: str) -> Rows:
+    assert rows.labels is not None
+    keep = [bool(label) for label in rows.labels]
+    warn_of_near_names(source, filter(None, rows.labels))
+    if all(keep):
+        return rows
+    if not any(keep):
+        raise ValueError(f"{source}: no row has a label")
+    left_out = [name for name, kept in zip(rows.names, keep, strict=True) if not kept]
+    message = f"leaving out {len(left_out):,} row(s) without a label: {listing(left_out)}"
+    warnings.warn(f"{source}: {message}", stacklevel=2)
+    labels, names = (list(compress(column, keep)) for column in (rows.labels, rows.names))
+    groups = rows.groups and list(compress(rows.groups, keep))
+    return Rows(rows.X[np.array(keep)], labels, groups, rows.columns, names)
