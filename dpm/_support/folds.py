@@ -14,14 +14,21 @@ Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
 def make_folds(
-    y: ArrayLike, cv: Any = 5, groups: ArrayLike | None = None, random_state: Any = None
+    y: ArrayLike,
+    cv: Any = 5,
+    groups: ArrayLike | None = None,
+    random_state: Any = None,
+    originals: NDArray | None = None,
 ) -> list[Fold]:
     """Split the samples into (train, test) pairs whose test parts cover each sample once.
 
     An integer `cv` gives shuffled, stratified folds that keep each group whole; there are fewer
     if the samples or groups do not suffice. A splitter or a list of pairs is used as it is.
+    Samples with the same entry in `originals` are copies: no fold trains on one and tests another.
     """
     y = np.asarray(y)
+    if originals is not None:
+        return _folds_of_copies(y, cv, groups, random_state, originals)
     if groups is not None:
         groups = np.asarray(groups)
         if groups.shape != (len(y),):
@@ -62,6 +69,24 @@ def extend_folds(folds: list[Fold], extra: NDArray[np.intp]) -> list[Fold]:
         (np.concatenate([train, np.setdiff1d(extra, held)]), np.concatenate([test, held]))
         for (train, test), held in zip(folds, np.array_split(extra, len(folds)), strict=True)
     ]
+
+
+def _folds_of_copies(
+    y: NDArray, cv: Any, groups: ArrayLike | None, random_state: Any, originals: NDArray
+) -> list[Fold]:
+    if groups is None and (cv is None or isinstance(cv, Integral)):
+        distinct, copy_of = np.unique(originals, return_inverse=True)
+        index = fold_index(make_folds(y[distinct], cv, None, random_state))[copy_of]
+        return [(np.flatnonzero(index != k), np.flatnonzero(index == k)) for k in np.unique(index)]
+    # The user's division stands, less the training rows that would give a test row away.
+    folds = [
+        (train[~np.isin(originals[train], originals[test])], test)
+        for train, test in make_folds(y, cv, groups, random_state)
+    ]
+    if all(4 * len(train) >= len(y) for train, _ in folds):
+        return folds
+    # The copies cut across the user's division so thoroughly that it leaves little to train on.
+    return _folds_of_copies(y, max(len(folds), 2), None, random_state, originals)
 
 
 def _deal_samples(labels: NDArray, n_folds: int, rng: np.random.RandomState) -> NDArray:

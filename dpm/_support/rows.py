@@ -34,12 +34,19 @@ def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return taken
 
 
-def validate_rows(estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool = True) -> Any:
+def validate_rows(
+    estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool = True, allow_nan: bool = False
+) -> Any:
     """scikit-learn's `validate_data`, but it looks for NaN one block at a time."""
     checked = validate_data(
         estimator, X, y, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False
     )
     matrix = checked[0] if isinstance(checked, tuple) else checked
     for rows in blocks(matrix):
-        assert_all_finite(matrix[rows], estimator_name=type(estimator).__name__, input_name="X")
+        assert_all_finite(
+            matrix[rows],
+            allow_nan=allow_nan,
+            estimator_name=type(estimator).__name__,
+            input_name="X",
+        )
     return checked

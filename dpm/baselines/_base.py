@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dpm._support.checks import check_share
+from dpm._support.copies import LEFT_OUT, Copies, find_copies, seen_in_training
 from dpm._support.folds import make_folds
 from dpm._support.labels import choose_unknown_label, label_indices, match_classes, with_unknown
 from dpm._support.memory import row_blocks
@@ -53,9 +54,11 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         """The method's own threshold, which applies without a false-reject rate."""
         return -np.inf
 
-    def _held_out_scores(self, X: Array, y: Array, groups: ArrayLike | None) -> Array:
+    def _held_out_scores(
+        self, X: Array, y: Array, groups: ArrayLike | None, copies: Copies
+    ) -> Array:
         scores = np.empty(len(X))
-        for train, test in make_folds(y, self.cv, groups, self.random_state):
+        for train, test in make_folds(y, self.cv, groups, self.random_state, copies.originals):
             model = clone(self).set_params(false_reject_rate=None, unknown_label=None)
             scores[test] = model.fit(X[train], y[train]).score_samples(X[test])
         return scores
@@ -64,7 +67,7 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         """Fit on samples of the known classes.
 
         With a ``false_reject_rate``, the threshold comes from out-of-fold scores; samples with
-        the same entry in ``groups`` stay in one fold.
+        the same entry in ``groups`` stay in one fold, and so do copies.
         """
         _check_rate(self.false_reject_rate)
         rows, labels = validate_data(self, X, y, dtype=_FLOATS)
@@ -75,9 +78,12 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         self.unknown_label_ = choose_unknown_label(self.classes_, self.unknown_label)
         self.n_samples_fit_ = len(rows)
         self._fit(rows, index)
+        copies = find_copies(rows, index, near=groups is None)
+        self._fingerprints = copies.fingerprints
         self.calibration_scores_: Array | None = None
         if self.false_reject_rate is not None:
-            self.calibration_scores_ = np.sort(self._held_out_scores(rows, index, groups))
+            held_out = self._held_out_scores(rows, index, groups, copies)
+            self.calibration_scores_ = np.sort(held_out[copies.counted])
         return self.set_threshold(false_reject_rate=self.false_reject_rate)
 
     def calibrate(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -87,7 +93,11 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         known = label_indices(self.classes_, match_classes(self.classes_, y)) >= 0
         if not known.any():
             raise ValueError("None of the calibration samples belongs to a known class.")
-        self.calibration_scores_ = np.sort(scores[known])
+        known &= ~seen_in_training(
+            validate_data(self, X, reset=False), self._fingerprints, LEFT_OUT
+        )
+        if known.any():
+            self.calibration_scores_ = np.sort(scores[known])
         return self.set_threshold(false_reject_rate=self.false_reject_rate)
 
     def set_threshold(self: Self, *, false_reject_rate: float | None = None) -> Self:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
 
 from dpm._support.checks import check_between, check_whole
+from dpm._support.copies import Copies
 from dpm._support.folds import make_folds
 from dpm._support.memory import row_blocks
 from dpm.baselines._base import Array, Baseline, class_means
@@ -60,10 +61,12 @@ class NearestNeighborDistance(Baseline):
     def _confidence(self, X: Array, class_scores: Array) -> Array:
         return -self._kth_distance(normalize(X), self.samples_.astype(X.dtype, copy=False))
 
-    def _held_out_scores(self, X: Array, y: Array, groups: ArrayLike | None) -> Array:
+    def _held_out_scores(
+        self, X: Array, y: Array, groups: ArrayLike | None, copies: Copies
+    ) -> Array:
         # The score does not involve the classifier, so the folds need not refit it.
         scores = np.empty(len(X))
-        for train, test in make_folds(y, self.cv, groups, self.random_state):
+        for train, test in make_folds(y, self.cv, groups, self.random_state, copies.originals):
             scores[test] = -self._kth_distance(self.samples_[test], self.samples_[train])
         return scores
 

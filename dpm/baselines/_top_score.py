@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from dpm._support.copies import Copies
 from dpm.baselines._base import Array, Baseline
 from dpm.svm import KernelSVC
 
@@ -67,12 +68,14 @@ class TopScoreThreshold(Baseline):
     def _class_scores(self, X: Array) -> Array:
         return classifier_scores(self.estimator_, X, self.response_method)
 
-    def _held_out_scores(self, X: Array, y: Array, groups: ArrayLike | None) -> Array:
+    def _held_out_scores(
+        self, X: Array, y: Array, groups: ArrayLike | None, copies: Copies
+    ) -> Array:
         svm = self.estimator_
         same_folds = isinstance(svm, KernelSVC) and groups is None and svm.cv is self.cv
-        if same_folds and self.response_method != "predict_proba":
+        if same_folds and copies.originals is None and self.response_method != "predict_proba":
             return _one_column_per_class(svm.oof_decision_).max(axis=1).astype(np.float64)
-        return super()._held_out_scores(X, y, groups)
+        return super()._held_out_scores(X, y, groups, copies)
 
 
 def fit_classifier(estimator: Any, X: Array, y: Array, random_state: Any) -> Any:

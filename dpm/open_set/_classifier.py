@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils import Tags, assert_all_finite, check_random_state, get_tags
+from sklearn.base import MetaEstimatorMixin
+from sklearn.utils import Tags, assert_all_finite, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dpm._support.geometry import Span
+from dpm._support.copies import seen_in_training
 from dpm._support.kinds import saved_as
-from dpm._support.labels import append_label, find_classes, label_indices, order_classes
+from dpm._support.labels import append_label, label_indices
 from dpm._support.rows import validate_rows
-from dpm._support.sampling import tuning_rows
-from dpm._support.seeding import seeded
-from dpm._support.state import expect
+from dpm._support.state import expect, expect_array
 from dpm.open_set import _inputs as inputs
-from dpm.open_set._base import DECISION_FIELDS, DECISION_IMPLIED, OpenSetDecider
-from dpm.open_set._learners import choose_learner
-from dpm.open_set._metric import Metric, learn_metric
+from dpm.open_set._base import OpenSetDecider
+from dpm.open_set._fitting import fit_model
+from dpm.open_set._missing import fill_missing, typical_values
 from dpm.open_set._responses import choose_response, is_frozen, respond
-from dpm.open_set._sources import CrossValidation, GivenEvidence
-from dpm.open_set._training_set import TrainingSet
+from dpm.open_set._state import DECISION_FIELDS, DECISION_IMPLIED, check_decision_state
 from dpm.open_set.geometry import References, Space
-from dpm.open_set.scorers import Evidence, candidate_mixes
+from dpm.open_set.scorers import Evidence
 from dpm.svm import KernelSVC
 
 
@@ -37,8 +35,16 @@ def _estimator_has(method: str) -> Any:
 
 @saved_as(
     "open-set-classifier",
-    fitted=(*DECISION_FIELDS, "estimator_", "response_method_", "space_", "references_"),
-    implied=DECISION_IMPLIED,
+    fitted=(
+        *DECISION_FIELDS,
+        "estimator_",
+        "response_method_",
+        "space_",
+        "references_",
+        "fingerprints_",
+        "typical_values_",
+    ),
+    implied=DECISION_IMPLIED | {"fingerprints_": None, "typical_values_": None},
 )
 class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
     """Give any classifier the answer "unknown".
@@ -84,8 +90,11 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
     """
 
     estimator_: Any
+    response_method_: str
     space_: Space | None
     references_: References | None
+    fingerprints_: np.ndarray | None
+    typical_values_: np.ndarray | None
 
     def __init__(
         self,
@@ -113,20 +122,39 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, X_unknown: Any = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        X_unknown: Any = None,
+        **fit_params: Any,
     ) -> OpenSetClassifier:
         """Train the classifier and learn the decision.
 
         Parameters
         ----------
         X : whatever the classifier takes
+            For a `KernelSVC`, a missing value (NaN) counts as its column's mean. Copies of a
+            row stay in one fold, and count once towards the threshold.
         y : array of shape (n,)
         groups : array of shape (n,), optional
             Samples of a group stay in one fold. Give near-duplicates the same group.
         X_unknown : like X, optional
             Samples of none of the classes, which become negatives for all of them.
+        **fit_params
+            For the classifier's ``fit``, such as ``sample_weight``; with metadata routing, as it
+            requests them. The threshold counts all samples alike.
         """
-        return self._fit(None, X, y, groups, X_unknown)
+        fit_model(self, None, X, y, groups, X_unknown, fit_params)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Tell scikit-learn that `fit` passes arguments on to the classifier's."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if self.estimator is None or type(self.estimator) is KernelSVC:
+            return router
+        calls = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=calls)
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
@@ -143,64 +171,8 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
         scores += np.finfo(float).tiny
         return scores / scores.sum(axis=1, keepdims=True)
 
-    def _fit(
-        self, spans: Sequence[Span] | None, X: Any, y: ArrayLike, groups: Any, X_unknown: Any
-    ) -> OpenSetClassifier:
-        """`fit`, on columns that may be the views in `spans`."""
-        rng = check_random_state(self.random_state)
-        estimator = KernelSVC() if self.estimator is None else self.estimator
-        if self.random_state is not None and not is_frozen(estimator):
-            estimator = seeded(estimator, rng.randint(2**31 - 1))
-        classes, truth = find_classes(y)
-        if is_frozen(estimator):
-            estimator = clone(estimator).fit(X, classes[truth])
-            classes, truth = order_classes(classes, truth, estimator.classes_)
-        self._begin_fit(classes)
-        X = self._validate(X, estimator, reset=True)
-        check_consistent_length(X, truth)
-        self._check_feasible(classes, truth, X_unknown is not None)
-        data = TrainingSet.split(X, classes, truth, self.cv, groups, rng)
-        if X_unknown is not None:
-            data = self._with_unknowns(data, X_unknown, estimator)
-        tuning = tuning_rows(data.truth, rng)
-        self.response_method_ = choose_response(estimator, self.response_method)
-
-        metric = None
-        if not get_tags(estimator).input_tags.pairwise:
-            metric = learn_metric(data, spans, tuning, self.rule == "auto", self.n_jobs, rng)
-        source = self._evidence_source(estimator, data, metric)
-        mixes = candidate_mixes(None if metric is None else metric.geometry)
-        spread = 0.0 if metric is None else metric.points.class_spread(tuning)
-        evidence = self._fit_decision(source, data.truth, tuning, mixes, rng, spread)
-
-        self.estimator_, self.space_, self.references_ = source.estimator, None, None
-        if metric is not None:
-            self.space_ = metric.space
-            self.references_ = metric.references(data, evidence, self.known_score_)
-        self.rule_ = self.rule
-        return self
-
-    def _with_unknowns(self, data: TrainingSet, X_unknown: Any, estimator: Any) -> TrainingSet:
-        if is_frozen(estimator):
-            return data.with_unknowns(self._validate(X_unknown, estimator), None)
-        if get_tags(estimator).input_tags.pairwise:
-            raise ValueError("X_unknown cannot join a precomputed kernel. Pass it to calibrate.")
-        return data.with_unknowns(self._validate(X_unknown, estimator), self.unknown_label_)
-
-    def _evidence_source(
-        self, estimator: Any, data: TrainingSet, metric: Metric | None
-    ) -> GivenEvidence | CrossValidation:
-        method, distances = self.response_method_, None if metric is None else metric.distances
-        if is_frozen(estimator):
-            evidence = Evidence(respond(estimator, method, data.X, data.labels))
-            return GivenEvidence(evidence.with_distances(distances), data.truth, estimator)
-        if len(data.labels) == 1:
-            _check_one_class(self.rule, metric)
-            evidence = Evidence(np.zeros((len(data.truth), 1)))
-            return GivenEvidence(evidence.with_distances(distances), data.truth)
-        data.warn_of_unfolded_classes()
-        learner = choose_learner(estimator, method, data, self.estimator is None, self.n_jobs)
-        return CrossValidation(learner, metric, self.n_jobs)
+    def _may_lack_classes(self) -> bool:
+        return self.rule == "auto" and is_frozen(self.estimator)
 
     def _class_scores(self, X: Any, method: str) -> np.ndarray:
         check_is_fitted(self)
@@ -225,8 +197,17 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
             raise ValueError("X must be a table of numbers, as it was when the model was fitted.")
         return self.space_.place(matrix)
 
-    def _has_distances(self) -> bool:
-        return self.references_ is not None
+    def _lies_on_training_rows(self, evidence: Evidence) -> np.ndarray:
+        """Catches what fingerprints miss: rounded rows, and the models of files without any."""
+        radius = getattr(self.known_score_, "radius", None)
+        by_chance = self.fingerprints_ is not None and not len(self.fingerprints_)
+        if evidence.to_nearest is None or not radius or by_chance or self.n_features_in_ < 16:
+            return super()._lies_on_training_rows(evidence)
+        return evidence.to_nearest.min(axis=1) < 0.005 * radius
+
+    def _seen_in_training(self, X: Any, consequence: str, suspects: np.ndarray) -> np.ndarray:
+        X = self._validate(X, self._wrapped())
+        return seen_in_training(X, self.fingerprints_, consequence, suspects)
 
     def _respond(self, X: Any, method: str) -> Evidence:
         if self.estimator_ is None:
@@ -243,8 +224,14 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
 
     def _validate(self, X: Any, estimator: Any, reset: bool = False) -> Any:
         """Check the columns. What they may hold is for a foreign classifier to say."""
+        if reset:
+            self.typical_values_ = None
         if type(estimator) is KernelSVC:
-            return validate_rows(self, X, reset=reset)
+            fills = _fills_missing(estimator) if reset else self.typical_values_ is not None
+            X = validate_rows(self, X, reset=reset, allow_nan=fills)
+            if reset and fills:
+                self.typical_values_ = typical_values(X)
+            return X if self.typical_values_ is None else fill_missing(X, self.typical_values_)
         X = inputs.as_samples(X, tabular=not reset and hasattr(self, "n_features_in_"))
         if reset:
             self.__dict__.pop("n_features_in_", None)
@@ -262,10 +249,15 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self._wrapped()).input_tags
+        tags.input_tags.allow_nan |= _fills_missing(self._wrapped())
         return tags
 
     def _check_fitted_state(self) -> None:
-        super()._check_fitted_state()
+        check_decision_state(self, has_distances=self.references_ is not None)
+        if self.fingerprints_ is not None:
+            expect_array(self.fingerprints_, "u", (None,))
+        if self.typical_values_ is not None:
+            expect_array(self.typical_values_, "f", (self.n_features_in_,))
         n_classes = len(self.classes_)
         if self.estimator_ is None:
             expect(n_classes == 1 and self.space_ is not None, "a classifier")
@@ -288,11 +280,5 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
             )
 
 
-def _check_one_class(rule: str, metric: Metric | None) -> None:
-    if rule != "auto":
-        raise ValueError("The exact rules compare classes, but y has 1 class. Use rule='auto'.")
-    if metric is None:
-        raise ValueError(
-            "y has 1 class, so only distance can tell an unknown, and that needs X to be a table "
-            "of numbers. Add a class, or give examples of other things as X_unknown."
-        )
+def _fills_missing(estimator: Any) -> bool:
+    return type(estimator) is KernelSVC and estimator.kernel != "precomputed"

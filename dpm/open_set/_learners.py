@@ -12,11 +12,12 @@ from sklearn.utils import get_tags
 from dpm._support.labels import label_indices
 from dpm._support.progress import progress
 from dpm._support.tasks import run_tasks
+from dpm.open_set._foreign import fit_clone
 from dpm.open_set._inputs import as_scores, take_rows
 from dpm.open_set._responses import respond
 from dpm.open_set._training_set import TrainingSet
 from dpm.open_set.calibration import ClassSplit
-from dpm.svm import KernelSVC, solve, training_kernel
+from dpm.svm import KernelSVC, gram_of, solve
 
 # Multiples of the median γ. A narrower kernel falls off sooner away from the training data.
 NARROWINGS = (1.0, 4.0, 10.0)
@@ -38,13 +39,19 @@ class AnyLearner:
         self.estimator, self.method, self.data, self.n_jobs = estimator, method, data, n_jobs
 
     def score_splits(self, splits: Sequence[ClassSplit]) -> list[list[np.ndarray]]:
-        """For each variant of the classifier, the scores of each split's test rows."""
-        return [self._run(splits, "Leaving classes out")]
+        """For each variant of the classifier, the scores of each split's test rows.
+
+        There is none if the classifier cannot be trained without some of its classes.
+        """
+        try:
+            return [self._run(splits, "Leaving classes out")]
+        except (ValueError, LookupError):
+            return []  # If the fault lies elsewhere, the fit on all classes reports it.
 
     def train(self, variant: int) -> tuple[Any, np.ndarray]:
         """The classifier fitted on all rows, and every row's out-of-fold scores."""
         X, labels, folds = self.data.X, self.data.labels, self.data.folds
-        fitted = clone(self.estimator).fit(X, self.data.y)
+        fitted = fit_clone(self.estimator, X, self.data.y, labels, self.data.fit_params)
         splits = [ClassSplit(np.arange(len(labels)), train, test) for train, test in folds]
         held_out = np.empty((len(self.data.truth), len(labels)))
         for split, scores in zip(splits, self._run(splits, "Folds"), strict=True):
@@ -66,7 +73,8 @@ class SvmLearner:
         estimator._check_parameters()
         self.estimator, self.data, self.narrowings = estimator, data, narrowings
         self.n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
-        self.gram = training_kernel(data.X, estimator.kernel, estimator.gamma)
+        self.weights = _sample_weights(data)
+        self.gram = gram_of(data.X, estimator.kernel, estimator.gamma)
 
     def score_splits(self, splits: Sequence[ClassSplit]) -> list[list[np.ndarray]]:
         """For each width of the kernel, the scores of each split's test rows."""
@@ -75,7 +83,7 @@ class SvmLearner:
         machines = np.unique(columns)
         trains = np.array([np.isin(rows, split.train) for split in splits], dtype=np.int8)
         signs = trains * np.where(columns == machines[:, None, None], 1, -1).astype(np.int8)
-        costs = self.estimator._costs(self.data.y)[rows]
+        costs = (self.estimator._costs(self.data.y) * self.weights)[rows]
         whole = self.gram[0]
         kernel = whole[np.ix_(rows, rows)] if isinstance(whole, np.ndarray) else whole.square(rows)
 
@@ -96,11 +104,21 @@ class SvmLearner:
         if gamma is not None and self.narrowings[variant] != 1:
             del self.gram  # Two such matrices may not fit.
             svm.gamma = gamma * self.narrowings[variant]
-            self.gram = training_kernel(X, svm.kernel, svm.gamma)
-        svm.set_params(cv=folds, n_jobs=self.n_jobs)._fit(X, self.data.y, gram=self.gram)
+            self.gram = gram_of(X, svm.kernel, svm.gamma)
+        svm.set_params(cv=folds, n_jobs=self.n_jobs)
+        svm._fit(X, self.data.y, gram=self.gram, weights=self.weights)
         svm.set_params(cv=len(folds), n_jobs=self.estimator.n_jobs)
         held_out = as_scores(svm.oof_decision_, len(labels))
         return svm, held_out[:, label_indices(svm.classes_, labels)]
+
+
+def _sample_weights(data: TrainingSet) -> np.ndarray | float:
+    if "sample_weight" not in data.fit_params:
+        return 1.0
+    weights = np.asarray(data.fit_params["sample_weight"], dtype=float)
+    if weights.shape != data.truth.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must hold one number of at least 0 for each sample.")
+    return weights
 
 
 def _score_split(estimator: Any, method: str, data: TrainingSet, split: ClassSplit) -> np.ndarray:
@@ -108,22 +126,6 @@ def _score_split(estimator: Any, method: str, data: TrainingSet, split: ClassSpl
     train, test = take_rows(data.X, split.train), take_rows(data.X, split.test)
     if get_tags(estimator).input_tags.pairwise:
         train, test = (getattr(part, "iloc", part)[:, split.train] for part in (train, test))
-    y = data.y[split.train]
-    fitted = _for_classes(estimator, data.labels, np.unique(data.columns[split.train])).fit(
-        train, y
-    )
+    params = data.fit_params_of(split.train)
+    fitted = fit_clone(estimator, train, data.y[split.train], data.labels, params)
     return respond(fitted, method, test, data.labels[split.classes])
-
-
-def _for_classes(estimator: Any, labels: np.ndarray, present: np.ndarray) -> Any:
-    """A clone whose class weights and priors speak only of the classes `present`."""
-    estimator = clone(estimator)
-    absent = np.delete(labels, present).tolist()
-    for name, value in estimator.get_params().items() if absent else ():
-        option = name.rpartition("__")[2]
-        if option == "class_weight" and isinstance(value, dict):
-            estimator.set_params(**{name: {k: w for k, w in value.items() if k not in absent}})
-        elif option in ("priors", "class_prior") and np.shape(value) == labels.shape:
-            priors = np.asarray(value, dtype=float)[present]
-            estimator.set_params(**{name: priors / priors.sum()})
-    return estimator

@@ -14,9 +14,11 @@ from dpm._support.labels import find_classes, order_classes
 from dpm._support.memory import row_blocks
 from dpm._support.sampling import tuning_rows
 from dpm._support.state import expect
-from dpm.open_set._base import DECISION_FIELDS, DECISION_IMPLIED, OpenSetDecider
+from dpm.open_set._base import OpenSetDecider
+from dpm.open_set._columns import named_classes, warn_if_shuffled
 from dpm.open_set._inputs import as_scores
 from dpm.open_set._sources import GivenEvidence
+from dpm.open_set._state import DECISION_FIELDS, DECISION_IMPLIED
 from dpm.open_set.scorers import Evidence, ScoreTables, candidate_mixes
 
 
@@ -30,7 +32,8 @@ class DoubleProbabilityModel(OpenSetDecider):
     Parameters
     ----------
     classes : array of shape (K,), optional
-        The class of each column of scores. By default, the sorted labels.
+        The class of each column of scores. By default, the class that a DataFrame's column is
+        named after, or else the sorted labels.
     rule : {"auto", "paper", "counts"}, default "auto"
         "paper" is the paper's Eq. 6, which hardly ever rejects. "counts" is the same comparison
         on counts. "auto" thresholds a continuous score, and takes the next three options.
@@ -89,11 +92,20 @@ class DoubleProbabilityModel(OpenSetDecider):
         classes, truth = find_classes(y)
         if self.classes is not None:
             classes, truth = order_classes(classes, truth, self.classes)
+        named = named_classes(scores, classes)
+        if named is not None and (named != np.arange(len(classes))).any():
+            if self.classes is not None:
+                raise ValueError(
+                    f"The columns are named {list(getattr(scores, 'columns', ()))}, but classes "
+                    f"gives another order, {classes.tolist()}."
+                )
+            classes, truth = order_classes(classes, truth, classes[named])
         matrix = as_scores(scores, len(classes))
         check_consistent_length(matrix, truth)
         self._check_feasible(classes, truth, X_unknown is not None)
+        warn_if_shuffled(matrix, truth, classes)
         if X_unknown is not None:
-            strangers = as_scores(X_unknown, len(classes), "scores of X_unknown")
+            strangers = _in_class_order(X_unknown, classes, "scores of X_unknown")
             matrix = np.vstack([matrix, strangers])
             truth = np.concatenate([truth, np.full(len(strangers), -1)])
 
@@ -149,8 +161,8 @@ class DoubleProbabilityModel(OpenSetDecider):
         return self.tables_
 
     def _validate(self, X: ArrayLike) -> np.ndarray:
-        scores = as_scores(X, len(self.classes_))
-        if hasattr(self, "feature_names_in_"):
+        scores = _in_class_order(X, self.classes_)
+        if hasattr(self, "feature_names_in_") and named_classes(X, self.classes_) is None:
             validate_data(self, X, reset=False, skip_check_array=True)
         return scores
 
@@ -162,3 +174,8 @@ class DoubleProbabilityModel(OpenSetDecider):
     def _check_fitted_state(self) -> None:
         super()._check_fitted_state()
         expect(self.tables_ is not None, "tables of scores")
+
+
+def _in_class_order(scores: ArrayLike, classes: np.ndarray, name: str = "scores") -> np.ndarray:
+    matrix, named = as_scores(scores, len(classes), name), named_classes(scores, classes)
+    return matrix if named is None else matrix[:, np.argsort(named)]

@@ -57,6 +57,4 @@ def follow_threshold_options(model: Any, changed: Collection[str]) -> None:
     except NotFittedError:
         pass
     except ValueError as error:
-        warnings.warn(
-            f"The model keeps its old threshold until the next fit. {error}", stacklevel=3
-        )
+        warnings.warn(f"The model keeps its threshold until the next fit. {error}", stacklevel=3)

@@ -64,11 +64,12 @@ class CrossValidation:
         for scores in self.learner.score_splits(splits):
             evidence = map(Evidence.with_distances, map(Evidence, scores), distances)
             holdouts.append(ClassHoldout.of(splits, evidence, data.truth, cue_names))
-        return holdouts
+        return holdouts or [hide_own_class(self.held_out(0), data.truth, cue_names, rng)]
 
     def held_out(self, variant: int) -> Evidence:
-        self.estimator, scores = self.learner.train(variant)
-        evidence = Evidence.of(scores, self.learner.data.n_classes)
+        if self.estimator is None:
+            self.estimator, self._scores = self.learner.train(variant)
+        evidence = Evidence.of(self._scores, self.learner.data.n_classes)
         return evidence.with_distances(None if self.metric is None else self.metric.distances)
 
     def _distances_across(self, splits: Sequence[ClassSplit]) -> list[np.ndarray | None]:

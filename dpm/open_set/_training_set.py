@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from dpm._support.copies import Copies, find_copies, linked
 from dpm._support.folds import Fold, extend_folds, make_folds
 from dpm._support.labels import append_label
 from dpm._support.sampling import MIN_CLASS_SIZE
@@ -25,7 +26,10 @@ class TrainingSet:
     truth: np.ndarray
     folds: list[Fold]
     groups: np.ndarray
-    """A number for the group of each row of a known class."""
+    """For each row of a known class, a number that it shares with its group and its copies."""
+    copies: Copies
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    """Further arguments of the classifier's ``fit``."""
 
     @classmethod
     def split(
@@ -35,14 +39,18 @@ class TrainingSet:
         truth: np.ndarray,
         cv: Any,
         groups: Any,
+        fit_params: dict[str, Any],
         rng: np.random.RandomState,
     ) -> TrainingSet:
         """Divide rows of known classes into folds."""
-        folds = make_folds(truth, cv, groups, rng)
+        copies = find_copies(X, truth, near=groups is None)
+        folds = make_folds(truth, cv, groups, rng, copies.originals)
         numbers = np.arange(len(truth))
         if groups is not None:
             numbers = np.unique(groups, return_inverse=True)[1]
-        return cls(X, classes, len(classes), truth, folds, numbers)
+        if copies.originals is not None:
+            numbers = linked(numbers, numbers[copies.originals], len(numbers))[numbers]
+        return cls(X, classes, len(classes), truth, folds, numbers, copies, fit_params)
 
     @property
     def columns(self) -> np.ndarray:
@@ -53,6 +61,21 @@ class TrainingSet:
     def y(self) -> np.ndarray:
         """The label that the classifier learns for each row."""
         return self.labels[self.columns]
+
+    @property
+    def is_repeat(self) -> np.ndarray:
+        """Marks the rows that copy an earlier one, and so say nothing new about a threshold."""
+        marked = np.zeros(len(self.truth), dtype=bool)
+        if (originals := self.copies.originals) is not None:
+            marked[: len(originals)] = originals != np.arange(len(originals))
+        return marked
+
+    def fit_params_of(self, rows: np.ndarray) -> dict[str, Any]:
+        """The arguments for a fit on some of the rows."""
+        return {
+            name: np.asarray(value)[rows] if self._is_per_row(value) else value
+            for name, value in self.fit_params.items()
+        }
 
     def with_unknowns(self, X_unknown: Any, label: Any) -> TrainingSet:
         """Add examples of "none of these". The classifier learns them if they have a `label`."""
@@ -73,6 +96,10 @@ class TrainingSet:
             labels=self.labels if label is None else append_label(self.labels, label),
             truth=np.concatenate([self.truth, np.full(len(extra), -1)]),
             folds=extend_folds(self.folds, extra),
+            fit_params={
+                name: _extended(name, value, extra) if self._is_per_row(value) else value
+                for name, value in self.fit_params.items()
+            },
         )
 
     def warn_of_unfolded_classes(self) -> None:
@@ -86,3 +113,17 @@ class TrainingSet:
                     stacklevel=5,
                 )
                 return
+
+    def _is_per_row(self, value: Any) -> bool:
+        is_array = isinstance(value, list | tuple) or np.ndim(value) > 0
+        return is_array and len(value) == len(self.truth)
+
+
+def _extended(name: str, values: Any, extra: np.ndarray) -> np.ndarray:
+    """Examples of "none of these" get the mean weight, and each a group of its own."""
+    match name.rpartition("__")[2]:
+        case "sample_weight":
+            return np.concatenate([values, np.full(len(extra), np.mean(values))])
+        case "groups":
+            return np.concatenate([np.unique(values, return_inverse=True)[1], extra])
+    raise ValueError(f"{name} has a value for each row of X, but X_unknown would need some too.")

@@ -12,6 +12,7 @@ from dpm._support.folds import make_folds
 from dpm._support.geometry import Span
 from dpm._support.labels import find_classes
 from dpm.open_set._classifier import OpenSetClassifier
+from dpm.open_set._fitting import fit_model
 from dpm.svm import KernelSVC
 
 
@@ -26,7 +27,8 @@ def fit_on_views(
     """`fit`, for a matrix whose columns are the views in `spans`, laid end to end."""
     if spans is not None and (width := sum(span.width for span in spans)) != X.shape[1]:
         raise ValueError(f"The views have {width} columns in all, but X has {X.shape[1]}.")
-    return classifier._fit(spans, X, y, groups, X_unknown)
+    fit_model(classifier, spans, X, y, groups, X_unknown, {})
+    return classifier
 
 
 def check_feasible(

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dpm._support.checks import check_choice, check_positive, check_share, check_whole
+from dpm._support.copies import find_copies
 from dpm._support.folds import Fold, make_folds
 from dpm._support.kinds import saved_as
 from dpm._support.rows import blocks, validate_rows
@@ -30,6 +31,7 @@ from dpm.svm import (
     choose_gamma,
     fit_sigmoid,
     float32_rows,
+    in_range,
 )
 
 _COMBINERS = {"vote": MajorityVote, "sum": SumRule, "gater": Gater, "svm": TopSVM}
@@ -155,12 +157,17 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
 
         rng = check_random_state(self.random_state)
         self.parts_ = partition(positive, self.positive_share, rng)
-        folds = self._make_folds(y, groups, rng)
-        rows = float32_rows(features, self.kernel)
-        gamma = choose_gamma(rows, self.gamma) if self.kernel == "rbf" else None
+        copies = find_copies(features, positive.astype(np.intp), near=groups is None)
+        folds = self._make_folds(y, groups, rng, copies.originals)
+        scaled, unit = in_range(features, self.kernel)
+        rows, gamma = float32_rows(scaled, self.kernel), None
+        if self.kernel == "rbf":
+            gamma = choose_gamma(
+                rows, self.gamma if isinstance(self.gamma, str) else self.gamma * unit**2
+            )
         members = train_members(rows, gamma, self.parts_, folds, self.C, self.n_jobs)
         self.n_members_ = len(members.intercept)
-        self._keep_machines(features, gamma, members.coef, members.intercept)
+        self._keep_machines(features, gamma and gamma / unit**2, members.coef, members.intercept)
         self._fit_decision(members.outputs, counts, rng)
         return self
 
@@ -209,11 +216,15 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         return y == self.pos_label_
 
     def _make_folds(
-        self, y: np.ndarray, groups: ArrayLike | None, rng: np.random.RandomState
+        self,
+        y: np.ndarray,
+        groups: ArrayLike | None,
+        rng: np.random.RandomState,
+        originals: np.ndarray | None = None,
     ) -> list[Fold]:
         # Stratified by part, every fold leaves each member its share. A splitter sees the classes.
         strata = self.parts_ if isinstance(self.cv, Integral) and groups is None else y
-        folds = make_folds(strata, self.cv, groups, rng)
+        folds = make_folds(strata, self.cv, groups, rng, originals)
         for index, label in enumerate(self.classes_.tolist()):
             in_class = y == self.classes_[index]
             if not all(in_class[train].any() for train, _ in folds):

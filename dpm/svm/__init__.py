@@ -5,6 +5,7 @@ from dpm.svm._gamma import ROWS_COMPARED, choose_gamma
 from dpm.svm._gram import float32_rows, gram_matrix, training_kernel
 from dpm.svm._machines import MACHINE_FIELDS, MachinesMixin
 from dpm.svm._platt import binary_probabilities, fit_sigmoid
+from dpm.svm._range import gram_of, in_range
 from dpm.svm._solve import Solution, out_of_fold, solve, solve_group, training_masks
 
 __all__ = ["KernelSVC"]

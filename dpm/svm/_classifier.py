@@ -21,9 +21,10 @@ from dpm._support.rows import validate_rows
 from dpm._support.state import expect, expect_array
 from dpm._support.tasks import run_tasks
 from dpm.svm._gamma import ROWS_COMPARED
-from dpm.svm._gram import Gram, training_kernel
+from dpm.svm._gram import Gram
 from dpm.svm._machines import MACHINE_FIELDS, MachinesMixin
 from dpm.svm._platt import binary_probabilities, fit_sigmoid, keep_winner
+from dpm.svm._range import gram_of
 from dpm.svm._solve import out_of_fold, solve_group, training_masks
 
 
@@ -122,8 +123,9 @@ class KernelSVC(MachinesMixin, ClassifierMixin, BaseEstimator):
         y: Any,
         groups: ArrayLike | None = None,
         gram: tuple[Gram, float | None] | None = None,
+        weights: np.ndarray | float = 1.0,
     ) -> KernelSVC:
-        """`fit`, for a caller that may already hold the result of `training_kernel`."""
+        """`fit`, for a caller that may already hold the result of `gram_of`."""
         self._check_parameters()
         X, y = validate_rows(self, X, y)
         check_classification_targets(y)
@@ -132,10 +134,10 @@ class KernelSVC(MachinesMixin, ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"KernelSVC needs at least 2 classes, but y has 1 class: {classes.tolist()[0]!r}."
             )
-        costs = self._costs(y)
+        costs = self._costs(y) * weights
         folds = make_folds(y, self.cv, groups, self.random_state)
 
-        matrix, gamma = gram or training_kernel(X, self.kernel, self.gamma)
+        matrix, gamma = gram or gram_of(X, self.kernel, self.gamma)
         machines = np.arange(len(classes)) if len(classes) > 2 else np.array([1])
         shared = matrix, labels, costs, training_masks(folds), fold_index(folds)
         results = run_tasks(_train_machine, machines, *shared, n_jobs=self.n_jobs)

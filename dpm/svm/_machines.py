@@ -12,6 +12,7 @@ from dpm._support.rows import blocks, take_rows
 from dpm._support.state import expect, expect_array
 from dpm.kernels import linear_kernel, rbf_kernel
 from dpm.svm._parameters import require_finite
+from dpm.svm._range import needs_float64
 
 MACHINE_FIELDS = (
     *INPUT_FIELDS,
@@ -47,6 +48,8 @@ class MachinesMixin:
         self.dual_coef_ = np.ascontiguousarray(coef[:, self.support_])
         if self.kernel == "rbf":
             self.support_vectors_ = take_rows(X, self.support_)
+            if gamma is not None and needs_float64(gamma):
+                self.support_vectors_ = self.support_vectors_.astype(np.float64)
 
     def _evaluate_machines(self, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of rows, each with the decision values of all machines.

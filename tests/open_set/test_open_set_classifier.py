@@ -209,7 +209,7 @@ def test_groups_keep_duplicates_from_inflating_the_calibration(estimator):
     X = X + np.random.default_rng(0).normal(scale=0.01, size=X.shape)
     model, new = OpenSetClassifier(estimator, false_reject_rate=0.05, random_state=0), blobs(seed=1)
     assert model.fit(X, y, groups=np.arange(len(y)) // 6).score(*new) > 0.85
-    assert model.fit(X, y).score(*new) < 0.85
+    assert model.fit(X, y, groups=np.arange(len(y))).score(*new) < 0.85
 
 
 def test_a_class_in_one_group_is_warned_of():
@@ -241,9 +241,9 @@ def test_priors_and_class_weights_survive_leaving_classes_out():
 
 def test_wide_mapped_vectors_are_not_copied_and_give_one_gram_matrix(tmp_path, monkeypatch):
     monkeypatch.setenv("DPM_MEMORY_MB", "32")
-    calls, original = [], _learners.training_kernel
+    calls, original = [], _learners.gram_of
     for module in "dpm.open_set._learners", "dpm.svm._classifier":
-        monkeypatch.setattr(f"{module}.training_kernel", lambda *a: calls.append(1) or original(*a))
+        monkeypatch.setattr(f"{module}.gram_of", lambda *a: calls.append(1) or original(*a))
     rng, y = np.random.default_rng(0), np.arange(160) % 4
     X = np.memmap(tmp_path / "vectors", np.float32, "w+", shape=(160, 150_001))
     X[:] = (rng.normal(size=X.shape) + rng.normal(size=(4, X.shape[1]))[y]) / 548

@@ -156,9 +156,10 @@ def _common_length(lengths: np.ndarray) -> float | None:
 
 def _usual_lengths(lengths: np.ndarray) -> np.ndarray | None:
     """The shortest and the longest length to expect of a known row."""
-    logs = np.log(lengths[(lengths > 1 / FARTHEST) & (lengths < FARTHEST)])
+    logs = np.log(lengths[(lengths > 0) & np.isfinite(lengths)])
     if len(logs) < 2:
         return None
+    logs = logs[np.abs(logs - np.quantile(logs, 0.5, method="lower")) < np.log(FARTHEST)]
     return np.exp(logs.mean() + _USUAL_DEVIATIONS * logs.std() * np.array([-1, 1]))
 
 

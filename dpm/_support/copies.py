@@ -1,0 +1,167 @@
+"""Copies among training rows.
+
+A row whose copy was trained on looks far more familiar than a new sample will. So copies must
+share a fold, and count once towards a threshold.
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.metrics.pairwise import euclidean_distances
+
+from dpm._support.fingerprints import fingerprints
+from dpm._support.memory import paged, row_blocks
+from dpm._support.rows import evenly_spaced, take_rows
+from dpm._support.sampling import MIN_CLASS_SIZE
+
+NEGLIGIBLE_SHARE = 0.05  # So few copies move a false-reject rate by less than its own noise.
+
+LEFT_OUT = "They are left out, since they would make the threshold reject new samples."
+FLATTERING = "The result says little about new samples."
+
+# Near copies are this many times nearer to each other than to the rest of their class. In few
+# dimensions that happens to some rows by chance, so it counts only where it is common.
+_GAP = 3.0
+_LEAST_SHARE_NEAR = 0.15
+_FEWEST_COLUMNS = 4
+_LARGEST_BURST = 50
+_LARGEST_CLASS = 20_000  # The search takes the square of a class's size.
+_PROBE_ROWS, _PROBE_COLUMNS = 200, 256
+
+
+class Copies(NamedTuple):
+    """What `find_copies` found."""
+
+    originals: np.ndarray | None
+    """For each row, the first of its copies. None if there are too few to matter."""
+    fingerprints: np.ndarray
+    """Of the distinct rows, ascending. Empty where new samples may equal these by chance."""
+
+    @property
+    def counted(self) -> np.ndarray | slice:
+        """Selects one row of each set of copies."""
+        return slice(None) if self.originals is None else np.unique(self.originals)
+
+
+def find_copies(X: Any, truth: np.ndarray, *, near: bool = True) -> Copies:
+    """Find the rows that repeat another of their class: exactly or, with `near`, nearly."""
+    hashes = fingerprints(X)
+    if hashes is None or _repeats_by_chance(X, hashes):
+        return Copies(None, np.empty(0, np.uint64))
+    keys = hashes + truth.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    rows, originals = np.arange(len(truth)), first[inverse]
+    if near and (matrix := _dense_numbers(X)) is not None and matrix.shape[1] >= _FEWEST_COLUMNS:
+        originals = _near_originals(matrix, truth, np.sort(first))[originals]
+    # A class of one repeated row has nothing else to be validated on.
+    distinct = np.bincount(truth[originals == rows], minlength=truth.max() + 1)
+    originals = np.where(distinct[truth] < MIN_CLASS_SIZE, rows, originals)
+    matter = np.mean(originals != rows) > NEGLIGIBLE_SHARE
+    return Copies(originals if matter else None, np.unique(hashes))
+
+
+def seen_in_training(
+    X: Any, trained_on: np.ndarray | None, consequence: str, suspects: np.ndarray | bool = False
+) -> np.ndarray:
+    """Mark the samples that a model was trained on, and warn of the `consequence`.
+
+    These are the `suspects`, and those whose fingerprint is in `trained_on`. A negligible share
+    passes unmarked.
+    """
+    seen = np.zeros(len(X) if isinstance(X, list) else X.shape[0], dtype=bool) | suspects
+    if trained_on is not None and (hashes := fingerprints(X)) is not None:
+        seen |= np.isin(hashes, trained_on)
+    if seen.mean() <= NEGLIGIBLE_SHARE:
+        return np.zeros_like(seen)
+    warnings.warn(
+        f"The model was trained on {seen.sum()} of these {len(seen)} samples. {consequence}",
+        stacklevel=4,
+    )
+    return seen
+
+
+def linked(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
+    """For each of `size` items, the lowest item to which the given pairs connect it."""
+    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(size, size))
+    component = connected_components(graph, directed=False)[1]
+    return np.unique(component, return_index=True)[1][component]
+
+
+def _dense_numbers(X: Any) -> np.ndarray | None:
+    array = None if isinstance(X, list) or sparse.issparse(X) else np.asanyarray(X)
+    return array if array is not None and array.ndim == 2 and array.dtype.kind in "biuf" else None
+
+
+def _repeats_by_chance(X: Any, hashes: np.ndarray) -> bool:
+    """Whether the columns take so few values that independent samples will often be equal."""
+    distinct = np.unique(hashes, return_index=True)[1]
+    if len(distinct) == len(hashes):
+        return False
+    rows = np.sort(distinct[evenly_spaced(len(distinct), _PROBE_ROWS)])
+    if sparse.issparse(X):
+        sample = sparse.csr_array(X)[rows]
+        sample = sample[:, np.unique(sample.indices)].toarray()
+    elif (matrix := _dense_numbers(X)) is not None:
+        sample = take_rows(matrix, rows)
+    else:
+        return False
+    # The chance that two distinct rows agree in every column, were the columns independent.
+    shifts = range(1, min(len(sample), 9))
+    agreement = sum((sample == np.roll(sample, shift, axis=0)).mean(axis=0) for shift in shifts)
+    return bool(len(distinct) * np.prod(agreement / max(len(shifts), 1)) > 1e-3)
+
+
+def _near_originals(X: np.ndarray, truth: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+    """For each row, the first of its near copies among the `distinct` rows."""
+    by_class = distinct[np.argsort(truth[distinct], kind="stable")]
+    classes = np.split(by_class, np.flatnonzero(np.diff(truth[by_class])) + 1)
+    classes = [rows for rows in classes if 4 <= len(rows) <= _LARGEST_CLASS]
+    if not classes or _probe_share_near(X, classes) < _LEAST_SHARE_NEAR:
+        return np.arange(len(X))
+    pairs = []
+    for rows in classes:
+        members = _standardised(take_rows(X, rows))
+        for block in row_blocks(len(rows), 32 * len(rows)):
+            row, copy = _near_pairs(members[block], members)
+            pairs.append((rows[block][row], rows[copy]))
+    return linked(*np.hstack(pairs), size=len(X))
+
+
+def _probe_share_near(X: np.ndarray, classes: list[np.ndarray]) -> float:
+    """The share of rows that have a near copy, from some rows and columns of some classes."""
+    probed = [classes[k] for k in evenly_spaced(len(classes), 20)]
+    columns, found = evenly_spaced(X.shape[1], _PROBE_COLUMNS), []
+    for rows in probed:
+        with paged(X):
+            members = _standardised(X[np.ix_(rows, columns)])
+        sample = members[evenly_spaced(len(rows), _PROBE_ROWS // len(probed))]
+        found.append(np.bincount(_near_pairs(sample, members)[0], minlength=len(sample)) > 1)
+    return float(np.concatenate(found).mean())
+
+
+def _near_pairs(some: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Pairs each of `some` members of a class with itself and its near copies.
+
+    Those are its neighbours before the last wide gap in their distances.
+    They must be a small part of the class, or an outlier would make copies of all the rest.
+    """
+    squares = euclidean_distances(some, members, squared=True)
+    most = min(max(len(members) // 3, 2), _LARGEST_BURST)
+    nearest = np.sort(np.partition(squares, most, axis=1)[:, : most + 1], axis=1)
+    nearest += 1e-6 * nearest[:, -1:]  # Below this, the order is that of rounding errors.
+    is_gap = nearest[:, 2:] > _GAP**2 * nearest[:, 1:-1]
+    reach = np.where(is_gap, nearest[:, 1:-1], -1).max(axis=1)
+    return np.nonzero(squares <= reach[:, None])
+
+
+def _standardised(rows: np.ndarray) -> np.ndarray:
+    """A column in large units would otherwise leave the rows only one dimension to differ in."""
+    rows = np.nan_to_num(rows.astype(np.float64), copy=False, posinf=0, neginf=0)
+    rows -= rows.mean(axis=0)
+    reach = np.abs(rows).max(axis=0)
+    return np.divide(rows, reach, out=rows, where=reach > 0)

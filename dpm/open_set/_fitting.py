@@ -1,0 +1,135 @@
+"""The steps of `OpenSetClassifier.fit`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import check_consistent_length
+
+from dpm._support.geometry import Span
+from dpm._support.labels import find_classes, order_classes
+from dpm._support.sampling import MIN_CLASS_SIZE, tuning_rows
+from dpm._support.seeding import seeded
+from dpm.open_set._foreign import route_fit_params
+from dpm.open_set._learners import choose_learner
+from dpm.open_set._metric import Metric, learn_metric
+from dpm.open_set._responses import choose_response, is_frozen, respond
+from dpm.open_set._sources import CrossValidation, GivenEvidence
+from dpm.open_set._training_set import TrainingSet
+from dpm.open_set.scorers import Evidence, candidate_mixes
+from dpm.svm import KernelSVC
+
+if TYPE_CHECKING:
+    from dpm.open_set._classifier import OpenSetClassifier
+
+
+def fit_model(
+    model: OpenSetClassifier,
+    spans: Sequence[Span] | None,
+    X: Any,
+    y: ArrayLike,
+    groups: Any,
+    X_unknown: Any,
+    fit_params: dict[str, Any],
+) -> None:
+    """Fit `model` in place, on columns that may be the views in `spans`."""
+    rng = check_random_state(model.random_state)
+    estimator = KernelSVC() if model.estimator is None else model.estimator
+    if model.random_state is not None and not is_frozen(estimator):
+        estimator = seeded(estimator, rng.randint(2**31 - 1))
+    classes, truth = find_classes(y)
+    if is_frozen(estimator):
+        estimator = clone(estimator).fit(X, classes[truth])
+        classes, truth = order_classes(classes, truth, estimator.classes_)
+    model._begin_fit(classes)
+    X = model._validate(X, estimator, reset=True)
+    check_consistent_length(X, truth)
+    model._check_feasible(classes, truth, X_unknown is not None)
+    fit_params = route_fit_params(model, estimator, groups, fit_params)
+    data = TrainingSet.split(X, classes, truth, model.cv, groups, fit_params, rng)
+    _check_feasible_without_copies(model, data, X_unknown is not None)
+    if X_unknown is not None:
+        data = _with_unknowns(model, data, X_unknown, estimator)
+    tuning = tuning_rows(np.where(data.is_repeat, -1, data.truth), rng)
+    model.response_method_ = choose_response(estimator, model.response_method)
+
+    metric = None
+    if not get_tags(estimator).input_tags.pairwise and _has_every_class(data):
+        metric = learn_metric(data, spans, tuning, model.rule == "auto", model.n_jobs, rng)
+    source = _evidence_source(model, estimator, data, metric)
+    mixes = candidate_mixes(None if metric is None else metric.geometry)
+    spread = 0.0 if metric is None else metric.points.class_spread(tuning)
+    counted = ~data.is_repeat if data.is_repeat.any() else slice(None)
+    evidence = model._fit_decision(source, data.truth, tuning, mixes, rng, spread, counted)
+
+    model.estimator_, model.space_, model.references_ = source.estimator, None, None
+    if metric is not None:
+        model.space_ = metric.space
+        model.references_ = metric.references(data, evidence, model.known_score_)
+    model.fingerprints_, model.rule_ = data.copies.fingerprints, model.rule
+
+
+def _check_feasible_without_copies(
+    model: OpenSetClassifier, data: TrainingSet, has_unknowns: bool
+) -> None:
+    if data.is_repeat.any():
+        try:
+            model._check_feasible(model.classes_, data.truth[~data.is_repeat], has_unknowns)
+        except ValueError as error:
+            copies = f"{data.is_repeat.sum()} of the {len(data.truth)} samples copy another"
+            raise ValueError(f"{copies}, and do not count. {error}") from None
+
+
+def _with_unknowns(
+    model: OpenSetClassifier, data: TrainingSet, X_unknown: Any, estimator: Any
+) -> TrainingSet:
+    if is_frozen(estimator):
+        return data.with_unknowns(model._validate(X_unknown, estimator), None)
+    if get_tags(estimator).input_tags.pairwise:
+        raise ValueError("X_unknown cannot join a precomputed kernel. Pass it to calibrate.")
+    return data.with_unknowns(model._validate(X_unknown, estimator), model.unknown_label_)
+
+
+def _evidence_source(
+    model: OpenSetClassifier, estimator: Any, data: TrainingSet, metric: Metric | None
+) -> GivenEvidence | CrossValidation:
+    method, distances = model.response_method_, None if metric is None else metric.distances
+    if is_frozen(estimator):
+        evidence = Evidence(respond(estimator, method, data.X, data.labels))
+        return GivenEvidence(evidence.with_distances(distances), data.truth, estimator)
+    if len(data.labels) == 1:
+        _check_one_class(model.rule, metric)
+        evidence = Evidence(np.zeros((len(data.truth), 1)))
+        return GivenEvidence(evidence.with_distances(distances), data.truth)
+    data.warn_of_unfolded_classes()
+    learner = choose_learner(estimator, method, data, model.estimator is None, model.n_jobs)
+    return CrossValidation(learner, metric, model.n_jobs)
+
+
+def _has_every_class(data: TrainingSet) -> bool:
+    """Only a frozen classifier's validation set can lack one, whose samples would all seem far."""
+    scarce = np.bincount(data.truth[data.truth >= 0], minlength=data.n_classes) < MIN_CLASS_SIZE
+    if scarce.any():
+        warnings.warn(
+            f"The samples hold {data.labels.tolist()[scarce.argmax()]!r} less than twice, so the "
+            "model goes by the classifier's scores alone, without distances, and its threshold is "
+            "untested on that class.",
+            stacklevel=4,
+        )
+    return not scarce.any()
+
+
+def _check_one_class(rule: str, metric: Metric | None) -> None:
+    if rule != "auto":
+        raise ValueError("The exact rules compare classes, but y has 1 class. Use rule='auto'.")
+    if metric is None:
+        raise ValueError(
+            "y has 1 class, so only distance can tell an unknown, and that needs X to be a table "
+            "of numbers. Add a class, or give examples of other things as X_unknown."
+        )

@@ -1,0 +1,50 @@
+"""Kernel matrices of features so large or small that their squares would leave float32."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dpm._support.memory import allocate
+from dpm._support.rows import blocks, evenly_spaced
+from dpm.svm._gram import Gram, training_kernel
+
+_SAFE_EXPONENT = 30
+
+
+def gram_of(X: np.ndarray, kernel: str, gamma: float | str) -> tuple[Gram, float | None]:
+    """`training_kernel`, for features of any scale."""
+    X, unit = in_range(X, kernel)
+    matrix, value = training_kernel(X, kernel, gamma if isinstance(gamma, str) else gamma * unit**2)
+    return matrix, None if value is None else value / unit**2
+
+
+def in_range(X: np.ndarray, kernel: str) -> tuple[np.ndarray, float]:
+    """`X` divided by a power of two that makes it safe to square, and that divisor.
+
+    Only the RBF kernel can make up for it, by γ. The linear one's scale is part of the problem.
+    """
+    exponent = 0 if kernel == "precomputed" else _typical_exponent(X)
+    if kernel == "linear" and exponent < -2 * _SAFE_EXPONENT:
+        raise ValueError("X holds values too small for a linear kernel. Scale the features.")
+    if kernel != "rbf" or abs(exponent) <= _SAFE_EXPONENT:
+        return X, 1.0
+    if abs(exponent) > 400:
+        raise ValueError("X holds values too large or small to be squared. Scale the features.")
+    scaled = allocate(X.shape, X.dtype)
+    for rows in blocks(X, 0, scaled):
+        scaled[rows] = np.ldexp(X[rows], -exponent)
+    return scaled, 2.0**exponent
+
+
+def needs_float64(gamma: float) -> bool:
+    """Whether the squared distances that go with this γ may be out of float32's range."""
+    return abs(np.log2(gamma)) > 1.5 * _SAFE_EXPONENT
+
+
+def _typical_exponent(X: np.ndarray) -> int:
+    """The binary exponent of the largest difference between two typical rows."""
+    sample = X[evenly_spaced(len(X), 17)]
+    with np.errstate(over="ignore"):
+        differences = np.abs(np.diff(sample, axis=0)).max(axis=1, initial=0)
+    differences = differences[differences > 0]
+    return int(np.frexp(np.median(differences))[1]) if len(differences) else 0
