@@ -183,9 +183,10 @@ def test_pipelines_searches_and_more_classes():
 def test_groups_reach_the_folds():
     groups = np.repeat(np.arange(100), 4)
     X, y = np.random.default_rng(0).normal(size=(100, 20))[groups], groups < 10
+    X += np.random.default_rng(1).normal(scale=0.01, size=X.shape)
     loose, grouped = (
         f1_score(y, RareClassEnsemble(random_state=0).fit(X, y, given).oof_decision_ > 0)
-        for given in (None, groups)
+        for given in (np.arange(400), groups)
     )
     assert grouped < 0.5 < loose
 

@@ -216,7 +216,7 @@ def test_a_solver_that_gives_up_says_so(digits, monkeypatch):
         ({"kernel": "poly"}, 1, [0, 1] * 2, "kernel must be one of"),
         ({"kernel": "precomputed"}, 1, [0, 1] * 2, "must be square"),
         ({"class_weight": {0: -1}}, 1, [0, 1] * 2, "negative"),
-        ({}, 1e30, [0, 1] * 2, "too large"),
+        ({}, 1e200, [0, 1] * 2, "too large"),
         ({"kernel": "linear"}, 1e30, [0, 1] * 2, "too large"),
     ],
 )

@@ -19,7 +19,8 @@ from dpm._support.memory import paged, row_blocks
 from dpm._support.rows import evenly_spaced, take_rows
 from dpm._support.sampling import MIN_CLASS_SIZE
 
-NEGLIGIBLE_SHARE = 0.05  # So few copies move a false-reject rate by less than its own noise.
+_NEGLIGIBLE_SHARE = 0.03  # So few copies move a false-reject rate by less than its own noise.
+_CHANCE_SHARE = 0.1  # Rows of coarse measurements can repeat this often without being copied.
 
 LEFT_OUT = "They are left out, since they would make the threshold reject new samples."
 FLATTERING = "The result says little about new samples."
@@ -40,7 +41,7 @@ class Copies(NamedTuple):
     originals: np.ndarray | None
     """For each row, the first of its copies. None if there are too few to matter."""
     fingerprints: np.ndarray
-    """Of the distinct rows, ascending. Empty where new samples may equal these by chance."""
+    """Of the rows, ascending. One is repeated only where rows are equal by chance."""
 
     @property
     def counted(self) -> np.ndarray | slice:
@@ -51,8 +52,10 @@ class Copies(NamedTuple):
 def find_copies(X: Any, truth: np.ndarray, *, near: bool = True) -> Copies:
     """Find the rows that repeat another of their class: exactly or, with `near`, nearly."""
     hashes = fingerprints(X)
-    if hashes is None or _repeats_by_chance(X, hashes):
+    if hashes is None:
         return Copies(None, np.empty(0, np.uint64))
+    if _repeats_by_chance(X, hashes):
+        return Copies(None, np.sort(hashes))
     keys = hashes + truth.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     rows, originals = np.arange(len(truth)), first[inverse]
@@ -61,7 +64,7 @@ def find_copies(X: Any, truth: np.ndarray, *, near: bool = True) -> Copies:
     # A class of one repeated row has nothing else to be validated on.
     distinct = np.bincount(truth[originals == rows], minlength=truth.max() + 1)
     originals = np.where(distinct[truth] < MIN_CLASS_SIZE, rows, originals)
-    matter = np.mean(originals != rows) > NEGLIGIBLE_SHARE
+    matter = np.mean(originals != rows) > _NEGLIGIBLE_SHARE
     return Copies(originals if matter else None, np.unique(hashes))
 
 
@@ -70,13 +73,16 @@ def seen_in_training(
 ) -> np.ndarray:
     """Mark the samples that a model was trained on, and warn of the `consequence`.
 
-    These are the `suspects`, and those whose fingerprint is in `trained_on`. A negligible share
-    passes unmarked.
+    These are the `suspects`, and those whose fingerprint is in `trained_on`. None is marked if
+    they are about as few as chance would make them.
     """
     seen = np.zeros(len(X) if isinstance(X, list) else X.shape[0], dtype=bool) | suspects
-    if trained_on is not None and (hashes := fingerprints(X)) is not None:
+    chance = 0.0
+    if trained_on is not None and len(trained_on) and (hashes := fingerprints(X)) is not None:
         seen |= np.isin(hashes, trained_on)
-    if seen.mean() <= NEGLIGIBLE_SHARE:
+        # A new row has a twin in the training set as often as a training row has (Good-Turing).
+        chance = 1 - np.sum(np.unique(trained_on, return_counts=True)[1] == 1) / len(trained_on)
+    if seen.mean() <= _NEGLIGIBLE_SHARE + chance + 3 * np.sqrt(chance * (1 - chance) / len(seen)):
         return np.zeros_like(seen)
     warnings.warn(
         f"The model was trained on {seen.sum()} of these {len(seen)} samples. {consequence}",
@@ -100,7 +106,7 @@ def _dense_numbers(X: Any) -> np.ndarray | None:
 def _repeats_by_chance(X: Any, hashes: np.ndarray) -> bool:
     """Whether the columns take so few values that independent samples will often be equal."""
     distinct = np.unique(hashes, return_index=True)[1]
-    if len(distinct) == len(hashes):
+    if len(distinct) in (1, len(hashes)):
         return False
     rows = np.sort(distinct[evenly_spaced(len(distinct), _PROBE_ROWS)])
     if sparse.issparse(X):
@@ -110,10 +116,11 @@ def _repeats_by_chance(X: Any, hashes: np.ndarray) -> bool:
         sample = take_rows(matrix, rows)
     else:
         return False
-    # The chance that two distinct rows agree in every column, were the columns independent.
-    shifts = range(1, min(len(sample), 9))
-    agreement = sum((sample == np.roll(sample, shift, axis=0)).mean(axis=0) for shift in shifts)
-    return bool(len(distinct) * np.prod(agreement / max(len(shifts), 1)) > 1e-3)
+    # How often two distinct rows agree in each column; the product is for independent columns.
+    others = [np.roll(sample, shift, axis=0) for shift in range(1, min(len(sample), 9))]
+    agreement = np.mean([(sample == other).mean(axis=0) for other in others], axis=0)
+    is_coarse = (agreement > 0.02).all() and len(distinct) >= (1 - _CHANCE_SHARE) * len(hashes)
+    return bool(is_coarse or len(distinct) * agreement.prod() > 1e-3)
 
 
 def _near_originals(X: np.ndarray, truth: np.ndarray, distinct: np.ndarray) -> np.ndarray:
@@ -129,7 +136,8 @@ def _near_originals(X: np.ndarray, truth: np.ndarray, distinct: np.ndarray) -> n
         for block in row_blocks(len(rows), 32 * len(rows)):
             row, copy = _near_pairs(members[block], members)
             pairs.append((rows[block][row], rows[copy]))
-    return linked(*np.hstack(pairs), size=len(X))
+    first, second = np.hstack(pairs)
+    return linked(first, second, len(X))
 
 
 def _probe_share_near(X: np.ndarray, classes: list[np.ndarray]) -> float:

@@ -48,7 +48,8 @@ class OpenSetDecider(Answering):
     def set_params(self: Model, **params: Any) -> Model:
         """Set parameters. On a fitted model, those of the threshold take effect at once."""
         super().set_params(**params)
-        follow_threshold_options(self, params)
+        if self.__sklearn_is_fitted__():
+            follow_threshold_options(self, params)
         return self
 
     def set_threshold(

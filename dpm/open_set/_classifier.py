@@ -200,8 +200,7 @@ class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
     def _lies_on_training_rows(self, evidence: Evidence) -> np.ndarray:
         """Catches what fingerprints miss: rounded rows, and the models of files without any."""
         radius = getattr(self.known_score_, "radius", None)
-        by_chance = self.fingerprints_ is not None and not len(self.fingerprints_)
-        if evidence.to_nearest is None or not radius or by_chance or self.n_features_in_ < 16:
+        if evidence.to_nearest is None or not radius or self.n_features_in_ < 16:
             return super()._lies_on_training_rows(evidence)
         return evidence.to_nearest.min(axis=1) < 0.005 * radius
 

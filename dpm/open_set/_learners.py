@@ -118,6 +118,9 @@ def _sample_weights(data: TrainingSet) -> np.ndarray | float:
     weights = np.asarray(data.fit_params["sample_weight"], dtype=float)
     if weights.shape != data.truth.shape or not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("sample_weight must hold one number of at least 0 for each sample.")
+    if not (totals := np.bincount(data.columns, weights)).all():
+        label = data.labels.tolist()[totals.argmin()]
+        raise ValueError(f"sample_weight is zero for every sample of the class {label!r}.")
     return weights
 
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 
 import dpm
 from dpm import DoubleProbabilityModel, KernelSVC, OpenSetClassifier, RareClassEnsemble, baselines
-from dpm._support.copies import find_copies
+from dpm._support.copies import find_copies, seen_in_training
 from dpm._support.fingerprints import fingerprints
 
 NAMES = np.array(["dog", "bird", "cat"])
@@ -69,8 +69,11 @@ def test_copies_do_not_pass_for_enough_samples():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_rows_that_are_equal_by_chance_are_no_copies(form):
     X = np.random.default_rng(0).integers(3, size=(600, 5))
-    copies = find_copies(form(X), X[:, 0])
-    assert copies.originals is None and not len(copies.fingerprints)
+    copies = find_copies(form(X[:400]), X[:400, 0])
+    assert copies.originals is None
+    assert not seen_in_training(form(X[400:]), copies.fingerprints, "").any()
+    with pytest.warns(UserWarning, match="trained on 400 of these 400"):
+        seen_in_training(form(X[:400]), copies.fingerprints, "")
 
 
 @pytest.mark.parametrize("width", [1, 2, 4, 50])
