@@ -30,12 +30,18 @@ class Metric(NamedTuple):
     ) -> References:
         """The kept rows, with what cross-validation made of them."""
         references, evidence = self.points.references(self.kept), held_out.take(self.kept)
+        classes = np.column_stack([evidence.guesses, references.truth])
+        if score is None:
+            scores = np.take_along_axis(evidence.scores, classes, axis=1)
+        else:
+            scores = score.as_members_of(evidence, classes)
         references.provenance = Provenance(
             rows=self.kept,
             groups=data.groups[self.kept],
             folds=fold_index(data.folds)[self.kept],
             guesses=evidence.guesses,
-            scores=evidence.scores.max(axis=1) if score is None else score.of_guesses(evidence),
+            scores=scores[:, 0],
+            own_scores=scores[:, 1],
         )
         return references
 

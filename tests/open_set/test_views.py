@@ -66,6 +66,7 @@ def test_each_reference_is_traced_to_its_training_row(rule, width):
     assert_allclose(model.class_scores_.own, held_out[np.arange(len(y)), y], rtol=1e-6)
     expected = model.calibration_.scores if rule == "auto" else np.sort(held_out.max(axis=1))
     assert_allclose(np.sort(kept.scores), expected)
+    assert_array_equal(kept.own_scores == kept.scores, kept.guesses == references.truth)
 
 
 def test_a_file_keeps_the_constants_that_it_was_fitted_with(tmp_path):

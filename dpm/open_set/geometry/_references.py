@@ -28,9 +28,12 @@ class Provenance:
     """The class guessed by the classifier that did not train on the sample."""
     scores: np.ndarray
     """The known score of that guess; under an exact rule, the classifier's own score."""
+    own_scores: np.ndarray
+    """Likewise for the sample's own class."""
 
     def _check_state(self) -> None:
         shape = expect_array(self.scores, "f", (None,)).shape
+        expect_array(self.own_scores, "f", shape)
         for numbers in self.rows, self.groups, self.folds, self.guesses:
             expect((expect_array(numbers, "i", shape) >= 0).all(), "no negative index")
 
