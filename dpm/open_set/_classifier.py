@@ -24,6 +24,7 @@ from dpm.open_set._fitting import fit_model
 from dpm.open_set._missing import fill_missing, typical_values
 from dpm.open_set._responses import choose_response, is_frozen, respond
 from dpm.open_set._state import DECISION_FIELDS, DECISION_IMPLIED, check_decision_state
+from dpm.open_set._triage import TriageMixin
 from dpm.open_set.geometry import References, Space
 from dpm.open_set.scorers import Evidence
 from dpm.svm import KernelSVC
@@ -46,7 +47,7 @@ def _estimator_has(method: str) -> Any:
     ),
     implied=DECISION_IMPLIED | {"fingerprints_": None, "typical_values_": None},
 )
-class OpenSetClassifier(MetaEstimatorMixin, OpenSetDecider):
+class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
     """Give any classifier the answer "unknown".
 
     The classifier is cross-validated, so that the decision is learnt from scores of samples that

@@ -1,0 +1,93 @@
+"""A batch, scored together and ready to be decided."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dpm.batch._decision import most_accurate_threshold, trust_in_batch
+from dpm.batch._grouping import propose_groups
+from dpm.batch._held_out import HeldOut
+from dpm.batch._herd_score import herd_scores
+from dpm.batch._pool import Pool, Samples
+from dpm.batch._share import Share, accepted_error, estimate_share
+
+
+@dataclass(frozen=True)
+class ScoredBatch:
+    """The `scores` of a batch, and those of `held_out` known samples that were treated alike."""
+
+    pool: Pool
+    truth: np.ndarray
+    """The classes of the pool's training samples."""
+    scores: np.ndarray
+    held_out: HeldOut
+    trust: float
+    """From 0 to 1: how much the samples had to say about each other."""
+
+    @classmethod
+    def of(cls, training: Samples, truth: np.ndarray, batch: Samples, floor: float) -> ScoredBatch:
+        """The `training` scores and guesses are out-of-fold. A score below `floor` is a veto."""
+        pool = Pool.of(training, truth, batch)
+        truth, groups = truth[pool.training_rows], training.groups[pool.training_rows]
+        scores, trust = pool.scores, trust_in_batch(pool.n_nodes - pool.n_training)
+        if trust:
+            scores = scores + trust * (herd_scores(pool, truth, groups, floor) - scores)
+        trained, new = slice(pool.n_training), slice(pool.n_training, pool.n_nodes)
+        correct = pool.guesses[trained] == truth
+        held_out = HeldOut.like_batch(
+            scores[trained], truth, correct, scores[new], pool.guesses[new]
+        )
+        return cls(pool, truth, scores[pool.places], held_out, trust)
+
+    @cached_property
+    def share(self) -> Share:
+        """How many of the batch are strangers. A burst is as uncertain as one large sample."""
+        leaders = self.pool.leaders[self.pool.places]
+        is_new = leaders >= self.pool.n_training
+        if not is_new.any():
+            return Share(0.0, 0.0, 0.0)
+        bursts = np.bincount(leaders[is_new])
+        size = bursts.sum() ** 2 / (bursts**2).sum()
+        among_new = estimate_share(self.held_out, self.scores[is_new], size)
+        return Share._make(float(share * is_new.mean()) for share in among_new)
+
+    def p_values_per_class(self, deficits: np.ndarray, own_deficits: np.ndarray) -> np.ndarray:
+        """The largest p-value that any class gives, from its own training samples alone.
+
+        A deficit is how much lower a sample scores as a member of a class than as one of its best
+        guess. There are n x K of the batch, and one of each training sample, for its own class.
+        """
+        as_members = self.held_out.scores - own_deficits[self.pool.training_rows]
+        p_values = np.zeros(len(self.scores))
+        for k in np.unique(self.truth):
+            ascending = np.sort(as_members[self.truth == k])
+            below = np.searchsorted(ascending, self.scores - deficits[:, k], side="right")
+            p_values = np.maximum(p_values, (below + 1) / (len(ascending) + 1))
+        return p_values
+
+    def smallest_p_value(self, per_class: bool) -> float:
+        """That of a sample which scores lower than all known ones."""
+        sizes = np.unique(self.truth, return_counts=True)[1]
+        return 1 / (1 + (int(sizes.min()) if per_class else self.held_out.size))
+
+    def best_threshold(self, usual: float) -> float:
+        """The threshold for the most right answers. That for a sample alone is `usual`."""
+        if not self.trust:
+            return usual
+        alone = self.pool.scores[: self.pool.n_training]
+        rate = np.mean(alone < usual)
+        usual += float(np.quantile(self.held_out.scores, rate) - np.quantile(alone, rate))
+        best = most_accurate_threshold(self.held_out, self.scores, self.share.estimate)
+        return usual + self.trust * (best - usual)
+
+    def accepted_error(self, rejected: np.ndarray) -> float:
+        """The estimated share of wrong labels among the samples that are not `rejected`."""
+        threshold = self.scores[rejected].max(initial=-np.inf)
+        return accepted_error(self.held_out, threshold, 1 - rejected.mean(), self.share.estimate)
+
+    def groups(self, rejected: np.ndarray) -> np.ndarray:
+        """The proposed class of each sample."""
+        return propose_groups(self.pool, self.truth, rejected)

@@ -1,0 +1,106 @@
+"""Coordinates in which the samples of one class are each other's nearest neighbours.
+
+They are learnt without labels, and without knowing which samples are the training ones. So a
+hidden training sample gets no favour that a known sample of the batch does not.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm._support.memory import row_blocks
+from dpm._support.tasks import single_threaded_blas
+from dpm.kernels import linear_kernel, nearest_neighbours
+
+MOST_AXES = 384
+_NEIGHBOURS = 3
+_RIDGE = 1.0
+_LIFT = 1.0
+_FARTHEST = 5.0  # Times the typical distance from the centre.
+_ROWS_IN_MEDIAN = 33
+_ROUNDING = 1e-6  # A variance below this share of the largest stands for none.
+
+
+class Embedding(NamedTuple):
+    """Centres points, takes them along the `axes`, and puts them on the unit sphere."""
+
+    centre: np.ndarray
+    axes: np.ndarray
+
+    @classmethod
+    def learn(cls, landmarks: np.ndarray) -> Embedding:
+        """Shrink the directions in which neighbours differ, such as pose and lighting."""
+        centre = _centre(landmarks)
+        offsets = _reined_in(landmarks - centre)
+        axes = _principal_axes(offsets)
+        reduced = linear_kernel(offsets, axes)
+        near = nearest_neighbours(reduced, k=min(_NEIGHBOURS, len(reduced) - 1))[0]
+        shrink = whitening((reduced[:, None] - reduced[near]).reshape(-1, len(axes)), _RIDGE)
+        radius = _typical_length(linear_kernel(reduced, shrink))
+        return cls(centre, linear_kernel(shrink / radius, axes.T))
+
+    def place(self, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The coordinates of some `rows` of `points`.
+
+        On a sphere, no sample is everyone's neighbour merely for lying near the centre. One more
+        coordinate, the same for all, keeps apart the points on one ray.
+        """
+        placed = np.full((len(rows), len(self.axes) + 1), _LIFT, np.float32)
+        axes = self.axes.astype(points.dtype)
+        for part in row_blocks(len(rows), 16 * points.shape[1], points):
+            placed[part, :-1] = linear_kernel(points[rows[part]] - self.centre, axes)
+            placed[part] = unit_rows(placed[part])
+        return placed
+
+
+def whitening(differences: np.ndarray, ridge: float) -> np.ndarray:
+    """The matrix (I + Σ/λ)^(−½), with Σ the scatter of `differences` and λ `ridge` of its mean."""
+    variances, axes = spectrum(linear_kernel(differences.T))
+    if not len(variances):
+        return np.eye(differences.shape[1])
+    cuts = 1 - (1 + variances / (ridge * variances.mean())) ** -0.5
+    return np.eye(differences.shape[1]) - linear_kernel(axes.T * cuts, axes.T)
+
+
+def spectrum(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues that are not rounding errors, largest first, and their vectors as rows."""
+    with single_threaded_blas:  # Threads would change its rounding.
+        values, vectors = np.linalg.eigh(symmetric.astype(np.float64))
+    kept = np.flatnonzero(values > _ROUNDING * values[-1])[::-1]
+    return values[kept], vectors.T[kept]
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(_lengths(rows), np.finfo(np.float32).tiny)[:, None]
+
+
+def _principal_axes(offsets: np.ndarray) -> np.ndarray:
+    if offsets.shape[1] <= min(MOST_AXES, len(offsets)):
+        return np.eye(offsets.shape[1])
+    squares, mixes = spectrum(linear_kernel(offsets))
+    if not len(squares):
+        return np.eye(1, offsets.shape[1])
+    return linear_kernel((mixes / np.sqrt(squares)[:, None])[:MOST_AXES], offsets.T)
+
+
+def _centre(points: np.ndarray) -> np.ndarray:
+    """A mean that a few wild points cannot move."""
+    median = np.median(points[:_ROWS_IN_MEDIAN], axis=0)
+    return median + _reined_in(points - median).mean(axis=0).astype(points.dtype)
+
+
+def _reined_in(offsets: np.ndarray) -> np.ndarray:
+    """Shorten those that are so long that they alone would set the axes."""
+    excess = _lengths(offsets) / (_FARTHEST * _typical_length(offsets))
+    return offsets / np.maximum(excess, 1)[:, None]
+
+
+def _typical_length(rows: np.ndarray) -> float:
+    lengths = _lengths(rows)
+    return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))

@@ -1,0 +1,69 @@
+"""The scores to expect of the batch's known samples, and the p-values that follow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_SURELY_KNOWN = 0.25  # Above this quantile of its class, a sample is counted towards the mix.
+_CAUTION = 1.5
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Known samples, scored as the batch is. Their `weights` sum to one."""
+
+    scores: np.ndarray
+    correct: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def like_batch(
+        cls,
+        scores: np.ndarray,
+        truth: np.ndarray,
+        correct: np.ndarray,
+        batch_scores: np.ndarray,
+        batch_guesses: np.ndarray,
+    ) -> HeldOut:
+        """Weight the classes as the batch mixes them, as far as it surely differs from training."""
+        sizes = np.bincount(truth, minlength=batch_guesses.max(initial=0) + 1)
+        ascending = np.split(scores[np.lexsort((scores, truth))], sizes.cumsum()[:-1])
+        cuts = np.array(
+            [part[int(_SURELY_KNOWN * len(part))] if len(part) else np.inf for part in ascending]
+        )
+        seen = np.bincount(batch_guesses[batch_scores >= cuts[batch_guesses]], None, len(sizes))
+        mix = _shrunken_mix(seen, sizes / sizes.sum())
+        return cls(scores, correct, mix[truth] / sizes[truth])
+
+    @property
+    def size(self) -> float:
+        """The number of equally weighted samples that would say as much."""
+        return round(float(1 / (self.weights**2).sum()), 6)
+
+    def below(self, scores: np.ndarray | float, among: np.ndarray | bool = True) -> np.ndarray:
+        """The weight of the samples, `among` some, that score at most each of `scores`."""
+        order = np.argsort(self.scores, kind="stable")
+        totals = np.concatenate([[0.0], (self.weights * among)[order].cumsum()])
+        return totals[np.searchsorted(self.scores[order], scores, side="right")]
+
+    def quantile(self, share: np.ndarray | float) -> np.ndarray:
+        """The lowest score with at least `share` of the weight at or below it."""
+        return np.quantile(self.scores, share, weights=self.weights, method="inverted_cdf")
+
+    def p_values(self, scores: np.ndarray) -> np.ndarray:
+        """Weighted conformal p-values. The new sample counts as one more of average weight."""
+        counts = (self.size * self.below(scores)).round(6)  # Whole numbers under equal weights.
+        return np.minimum((counts + 1) / (self.size + 1), 1.0)
+
+
+def _shrunken_mix(counts: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The James–Stein estimate of the shares behind `counts`, drawn towards the `usual` ones."""
+    expected = counts.sum() * usual
+    present = expected > 0
+    chi_squared = ((counts - expected)[present] ** 2 / expected[present]).sum()
+    by_chance = _CAUTION * (present.sum() - 1)
+    if chi_squared <= max(by_chance, 0):
+        return usual
+    return usual + (1 - by_chance / chi_squared) * (counts / counts.sum() - usual)

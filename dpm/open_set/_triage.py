@@ -1,0 +1,87 @@
+"""What `OpenSetClassifier` can say beyond one label for each sample alone."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from dpm._support.checks import check_share
+from dpm.batch import Triage
+from dpm.open_set._batch_decision import decide_batch
+from dpm.open_set._label_sets import LabelSets
+
+if TYPE_CHECKING:
+    from dpm.open_set._classifier import OpenSetClassifier
+
+
+class TriageMixin:
+    """Gives `OpenSetClassifier` its `triage` and `predict_sets`."""
+
+    def triage(
+        self,
+        X: Any,
+        *,
+        false_reject_rate: float | None = None,
+        false_discovery_rate: float | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Triage:
+        """Decide a whole batch together, count its strangers, and propose new classes.
+
+        With neither rate, this keeps the model's own `false_reject_rate`, or else decides for the
+        most right answers. The order of the rows does not matter, and the model is left unchanged.
+
+        Parameters
+        ----------
+        X : table of numbers, of shape (n, d)
+        false_reject_rate : float, optional
+            Reject at most this share of the batch's known samples.
+        false_discovery_rate : float, optional
+            Of the rejected samples, at most this share are to be known ones.
+        groups : array of shape (n,), optional
+            Give shots of one thing the same group, so that they do not pass for a new class.
+            Copies and near copies are found without it.
+        """
+        model = cast("OpenSetClassifier", self)
+        check_is_fitted(model)
+        _check_rates(false_reject_rate=false_reject_rate, false_discovery_rate=false_discovery_rate)
+        if model.class_scores_ is not None and model.references_ is None:
+            raise ValueError(
+                "triage compares the samples with each other, and so needs a model of numeric "
+                "rows. Turn the samples into vectors before the model sees them, or use predict."
+            )
+        if model.references_ is None or model.references_.provenance is None:
+            raise ValueError(
+                "This model was trained by an earlier version of dpm, which did not keep the "
+                "held-out scores that triage needs. Train it again; predict works as it is."
+            )
+        return decide_batch(model, X, false_reject_rate, false_discovery_rate, groups)
+
+    def predict_sets(self, X: Any, miss_rate: float = 0.1) -> np.ndarray:
+        """Return n x K booleans: the classes that each sample may belong to.
+
+        A known sample's class is missed with a probability of at most `miss_rate`. A set may be
+        empty. It says nothing about whether the sample is known: `predict` and `triage` do that.
+        """
+        model = cast("OpenSetClassifier", self)
+        check_is_fitted(model)
+        check_share("miss_rate", miss_rate)
+        if model.class_scores_ is None:
+            raise ValueError(
+                "This model was trained by an earlier version of dpm, which did not keep the "
+                "held-out scores that predict_sets needs. Train it again, or call calibrate with "
+                "labelled samples that it has not seen."
+            )
+        choose = LabelSets(model.class_scores_, model.response_method_, miss_rate)
+        scores = (model._respond(part, model.response_method_).scores for part in model._blocks(X))
+        return np.concatenate([choose(block) for block in scores])
+
+
+def _check_rates(**rates: float | None) -> None:
+    given = {name: rate for name, rate in rates.items() if rate is not None}
+    for name, rate in given.items():
+        check_share(name, rate)
+    if len(given) > 1:
+        raise ValueError(f"Give {' or '.join(given)}, not both: each sets the threshold.")
