@@ -16,7 +16,12 @@ _DEFAULTS: dict[str, Any] = {
     "qkv_bias": True,
 }
 # A config that says otherwise describes a variant, which is left to transformers.
-_PLAIN = {"hidden_act": "gelu", "use_swiglu_ffn": False, "num_channels": 3, "head_dim": None}
+_PLAIN: dict[str, Any] = {
+    "hidden_act": "gelu",
+    "use_swiglu_ffn": False,
+    "num_channels": 3,
+    "head_dim": None,
+}
 
 
 class Architecture(NamedTuple):

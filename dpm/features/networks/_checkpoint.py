@@ -1,7 +1,7 @@
-"""A network's files, in a folder or on the Hugging Face hub."""
+"""A network's files, found and vetted before anything runs."""
 
+import hashlib
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,8 +10,14 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-DINOV2 = "facebook/dinov2-small"
-DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+from dpm.features.networks._sources import (
+    DINOV2,
+    DINOV2_REVISION,
+    DINOV2_SHA256,
+    Folder,
+    Hub,
+    locate,
+)
 
 _CONFIG = "config.json"
 _PREPROCESSOR = "preprocessor_config.json"
@@ -26,22 +32,23 @@ class Checkpoint:
 
     name: str
     commit: str | None  # None for a folder.
-    folder: Path
     config: dict[str, Any]
     preprocessor: dict[str, Any]
-    weights: tuple[Path, ...]
+    weights: dict[Path, str]  # Each file with its SHA-256.
 
 
 def open_checkpoint(name: str, revision: str | None) -> Checkpoint:
     """Find the files and vet them. For a commit that has been fetched, the hub is not asked."""
     with loading(name):
-        source = _Folder(Path(name)) if Path(name).is_dir() else _Hub(name, revision)
+        source = locate(name, revision)
         config = _read_json(_needed(source, _CONFIG))
         preprocessor = _preprocessor(source)
-        weights = tuple(_needed(source, file) for file in _weight_files(source, config))
-        for path in weights:
-            _check_whole(path)
-        return Checkpoint(name, source.commit, source.folder, config, preprocessor, weights)
+        paths = [_needed(source, file) for file in _weight_files(source, config)]
+        weights = {path: _digest(path) for path in paths}
+        is_pinned = (name, source.commit) == (DINOV2, DINOV2_REVISION)
+        if is_pinned and list(weights.values()) != [DINOV2_SHA256]:
+            raise _damaged(paths[0], "its checksum is not the publisher's")
+        return Checkpoint(name, source.commit, config, preprocessor, weights)
 
 
 @contextmanager
@@ -53,69 +60,27 @@ def loading(name: str) -> Iterator[None]:
         raise OSError(f"Cannot load the pretrained weights {name!r}: {error}") from error
 
 
-@dataclass
-class _Folder:
-    folder: Path
-    commit = None
-
-    def find(self, file: str) -> Path | None:
-        path = self.folder / file
-        return path if path.is_file() else None
-
-
-class _Hub:
-    def __init__(self, name: str, revision: str | None) -> None:
-        if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
-            raise OSError("there is no such folder.")
-        self.name, self.commit = name, revision
-        if (config := self.find(_CONFIG)) is None:
-            raise OSError(f"it has no {_CONFIG}.")
-        # A branch may move between two downloads, so the other files come from this commit.
-        self.folder, self.commit = config.parent, config.parent.name
-
-    def find(self, file: str) -> Path | None:
-        from huggingface_hub import errors, hf_hub_download
-
-        try:
-            return Path(hf_hub_download(self.name, file, revision=self.commit))
-        except errors.RemoteEntryNotFoundError:
-            return None
-        except Exception as error:  # The HTTP client's own errors share no base with the hub's.
-            raise OSError(self._advice(file, error)) from error
-
-    def _advice(self, file: str, error: Exception) -> str:
-        reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
-        revision = f" --revision {self.commit}" if self.commit else ""
-        return (
-            f"it is not a folder, and its {file} could not be fetched from the Hugging Face hub "
-            f"({reason or type(error).__name__}). Check the name and the connection. To work "
-            f"offline, run `hf download {self.name}{revision} --local-dir FOLDER` on a connected "
-            "machine, copy the folder here, and give it as the `model` of PretrainedEmbedding. "
-            "The 'dense' preset needs no weights."
-        )
-
-
-def _needed(source: _Folder | _Hub, file: str) -> Path:
+def _needed(source: Folder | Hub, file: str) -> Path:
     if (path := source.find(file)) is None:
         raise OSError(f"it has no {file}.")
     return path
 
 
-def _preprocessor(source: _Folder | _Hub) -> dict[str, Any]:
-    if path := source.find(_PREPROCESSOR):
-        return _read_json(path)
-    path = source.find(_PROCESSOR)  # Networks of both text and images may keep it here.
-    settings = _read_json(path).get("image_processor") if path else None
+def _preprocessor(source: Folder | Hub) -> dict[str, Any]:
+    path = source.find(_PREPROCESSOR, _PROCESSOR)
+    settings: Any = _read_json(path) if path else None
+    if path and path.name == _PROCESSOR:  # As a network of both text and images may have.
+        settings = settings.get("image_processor")
     if not isinstance(settings, dict):
         raise OSError(f"it has no {_PREPROCESSOR}, which says how pixels are to be scaled.")
     return settings
 
 
-def _weight_files(source: _Folder | _Hub, config: dict[str, Any]) -> list[str]:
+def _weight_files(source: Folder | Hub, config: dict[str, Any]) -> list[str]:
     """The config may name the weights, and an index their parts. Either could name a pickle."""
     named = config.get("transformers_weights")
-    if named is None:
-        named = next((file for file in (_WEIGHTS, _INDEX) if source.find(file)), None)
+    if named is None and (path := source.find(_WEIGHTS, _INDEX)):
+        named = path.name
     if named is None:
         raise OSError(f"it has no {_WEIGHTS}. Only safetensors weights are read, never pickles.")
     if not str(named).endswith(".safetensors.index.json"):
@@ -142,21 +107,23 @@ def _read_json(path: Path) -> dict[str, Any]:
     try:
         settings = json.loads(path.read_bytes())
     except ValueError as error:
-        raise damaged(path, error) from error
+        raise _damaged(path, error) from error
     if not isinstance(settings, dict):
-        raise damaged(path, "it holds no settings")
+        raise _damaged(path, "it holds no settings")
     return settings
 
 
-def _check_whole(path: Path) -> None:
+def _digest(path: Path) -> str:
     try:
         with safe_open(path, "numpy"):
             pass
     except SafetensorError as error:
-        raise damaged(path, error) from error
+        raise _damaged(path, error) from error
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def damaged(path: Path, reason: object) -> ValueError:
+def _damaged(path: Path, reason: object) -> ValueError:
     # The hub's cache holds links, and would link a deleted one to the same damaged file again.
     return ValueError(
         f"{path.name} is damaged or cut short ({reason}). "

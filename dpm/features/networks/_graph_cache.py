@@ -1,12 +1,12 @@
 """Built graphs on disk. A file that is missing, damaged or half written is simply built again."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -18,15 +18,11 @@ class Built(NamedTuple):
     fingerprint: np.ndarray
 
 
-def cached(weights: Iterable[Path], recipe: object, build: Callable[[], Built]) -> Built:
-    """What `build` gives, which must depend only on the weights' bytes and the recipe's repr."""
-    digest = hashlib.sha256(repr(recipe).encode())
-    for path in weights:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    key = digest.hexdigest()[:32]
+def cached(recipe: object, build: Callable[[], Built]) -> Built:
+    """What `build` gives, which must depend on nothing that the recipe's repr leaves out."""
+    key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
     path = cache_folder() / "networks" / f"{key}.zip"
-    with suppress(OSError, BadZipFile, KeyError, ValueError, EOFError, RuntimeError):
+    with suppress(Exception):  # Damage to an archive can surface as nearly any error.
         return _read(path, key)
     built = build()
     with suppress(OSError):  # A full or read-only disk costs only time.

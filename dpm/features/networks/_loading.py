@@ -2,21 +2,19 @@
 
 import os
 import threading
-from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from dpm.features.networks._architecture import plain_dinov2
-from dpm.features.networks._checkpoint import loading, open_checkpoint
+from dpm.features.networks._checkpoint import Checkpoint, loading, open_checkpoint
 from dpm.features.networks._onnx_network import OnnxNetwork
 from dpm.features.networks._pixels import read_scaling
 from dpm.features.networks._torch_network import TorchNetwork
 
-# Tasks that start together would each load the network.
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+# A fitted model keeps the way in which its checkpoint was read. Reading 1 takes only the mean and
+# deviation from the preprocessor, and the first token even where that is no class token.
+READING = 2
+_MOST_KEPT = 3
 
 
 class Request(NamedTuple):
@@ -26,7 +24,7 @@ class Request(NamedTuple):
     pooling: str
     precision: str
     device: str | None
-    heed_switches: bool
+    reading: int = READING
 
 
 class Loaded(NamedTuple):
@@ -34,24 +32,56 @@ class Loaded(NamedTuple):
     commit: str | None
 
 
+# The most recently used comes last. Each has the stamp that its folder had.
+_kept: dict[Request, tuple[Loaded, object]] = {}
+_lock = threading.RLock()  # Or tasks that start together would each load the network.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
 def load(request: Request) -> Loaded:
+    """The network in memory, unless its folder has been written to since."""
+    stamp = _stamp(Path(request.name))
     with _lock:
-        return _load(request)
+        loaded, kept_stamp = _kept.pop(request, (None, None))
+        if loaded is None or (stamp and stamp != kept_stamp):
+            checkpoint = open_checkpoint(request.name, request.revision)
+            loaded, kept_stamp = Loaded(_network(checkpoint, request), checkpoint.commit), stamp
+        _kept[request] = loaded, kept_stamp
+        # Once fitted, the estimator asks for the same network by what was chosen for it.
+        revision, precision = request.revision or loaded.commit, loaded.network.precision
+        _kept[request._replace(revision=revision, precision=precision)] = loaded, kept_stamp
+        while len({id(kept) for kept, _ in _kept.values()}) > _MOST_KEPT:
+            del _kept[next(iter(_kept))]
+        return loaded
 
 
-@lru_cache(maxsize=3)
-def _load(request: Request) -> Loaded:
-    checkpoint = open_checkpoint(request.name, request.revision)
-    with loading(request.name):
-        scaling = read_scaling(checkpoint.preprocessor, heed_switches=request.heed_switches)
-        net = plain_dinov2(checkpoint.config)
+def _stamp(folder: Path) -> set[tuple[int, ...]]:
+    files = [path for kind in ("json", "safetensors") for path in folder.glob(f"*.{kind}")]
+    stats = [path.stat() for path in files if path.is_file()]
+    return {(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats}
+
+
+def _network(checkpoint: Checkpoint, request: Request) -> OnnxNetwork | TorchNetwork:
+    settings = checkpoint.preprocessor
+    if request.reading == 1:
+        settings = {key: settings.get(key) for key in ("image_mean", "image_std")}
+    with loading(checkpoint.name):
+        scaling, net = read_scaling(settings), plain_dinov2(checkpoint.config)
         if net and request.device in (None, "cpu"):
             precision = "int8" if request.precision == "auto" else request.precision
-            network = OnnxNetwork(
-                checkpoint, net, scaling, request.size, request.pooling, precision
-            )
-            return Loaded(network, checkpoint.commit)
-    return Loaded(
-        TorchNetwork(checkpoint, scaling, request.size, request.pooling, request.device),
-        checkpoint.commit,
+            return OnnxNetwork(checkpoint, net, scaling, request.size, request.pooling, precision)
+    if request.precision == "int8" and not net:
+        raise ValueError(
+            f"precision='int8' is for DINOv2 small, base and large, not for {request.name!r}."
+        )
+    return TorchNetwork(
+        checkpoint,
+        scaling,
+        request.size,
+        request.pooling,
+        request.device,
+        first_token=request.reading == 1,
     )

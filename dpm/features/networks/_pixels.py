@@ -11,24 +11,43 @@ class Scaling(NamedTuple):
     factor: float
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
+    blue_first: bool = False
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         scaled = pixels * np.float32(self.factor) - np.array(self.mean, np.float32)
-        return scaled / np.array(self.deviation, np.float32)
+        scaled /= np.array(self.deviation, np.float32)
+        return scaled[..., ::-1] if self.blue_first else scaled
 
 
-def read_scaling(settings: dict[str, Any], *, heed_switches: bool) -> Scaling:
+def read_scaling(settings: dict[str, Any]) -> Scaling:
     """The scaling that a checkpoint's preprocessor settings describe."""
-    factor, mean, deviation = 1 / 255, settings.get("image_mean", 0), settings.get("image_std", 1)
-    if heed_switches:
-        factor = settings.get("rescale_factor", factor) if settings.get("do_rescale", True) else 1
-        if not settings.get("do_normalize", True):
-            mean, deviation = 0, 1
-    return Scaling(float(factor), _by_channel(mean), _by_channel(deviation))
+    settings = {key: value for key, value in settings.items() if value is not None}
+    rescales = settings.get("do_rescale", True)
+    factor = _by_channel(settings, "rescale_factor", 1 / 255)[0] if rescales else 1.0
+    mean, deviation = np.zeros(3), np.ones(3)
+    if settings.get("do_normalize") and not {"image_mean", "image_std"} <= settings.keys():
+        raise ValueError("its preprocessor has do_normalize, but no image_mean and image_std.")
+    if settings.get("do_normalize", True):
+        mean, deviation = (
+            _by_channel(settings, "image_mean", 0),
+            _by_channel(settings, "image_std", 1),
+        )
+    # These two are EfficientNet's.
+    if rescales and settings.get("rescale_offset"):
+        mean = mean + 1
+    if settings.get("include_top"):
+        deviation = deviation * _by_channel(settings, "image_std", 1)
+    if factor <= 0 or deviation.min() <= 0:
+        raise ValueError("its preprocessor's rescale_factor and image_std must be positive.")
+    blue_first = bool(settings.get("do_flip_channel_order"))
+    return Scaling(float(factor), tuple(mean.tolist()), tuple(deviation.tolist()), blue_first)
 
 
-def _by_channel(value: Any) -> tuple[float, ...]:
-    return tuple(np.broadcast_to(np.asarray(value, dtype=float), 3).tolist())
+def _by_channel(settings: dict[str, Any], key: str, default: float) -> np.ndarray:
+    value = np.ravel(settings.get(key, default))
+    if value.dtype.kind not in "iuf" or len(value) not in (1, 3) or not np.isfinite(value).all():
+        raise ValueError(f"its preprocessor's {key} must be a number, or one for each colour.")
+    return np.broadcast_to(value.astype(float), 3)
 
 
 def pattern(size: int) -> np.ndarray:

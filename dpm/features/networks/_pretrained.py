@@ -1,6 +1,7 @@
 """Embeddings from a pretrained network."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,11 +15,13 @@ from dpm._support.geometry import EMBEDDING
 from dpm._support.kinds import saved_as
 from dpm._support.memory import collect_rows
 from dpm._support.state import expect, expect_array
-from dpm.features.networks._checkpoint import DINOV2, DINOV2_REVISION
-from dpm.features.networks._loading import Loaded, Request, load
+from dpm._support.tasks import run_tasks
+from dpm.features.networks._loading import READING, Loaded, Request, load
 from dpm.features.networks._pooling import POOLINGS
+from dpm.features.networks._sources import DINOV2, DINOV2_REVISION
 from dpm.io import as_image
 
+_PRECISIONS = ("int8", "float32")
 _LARGEST_SIZE = 1024
 _LARGEST_BATCH = 1024
 # Photos are loaded no larger than this many times the network's input, to bound a batch's memory.
@@ -29,7 +32,7 @@ _SAME_WEIGHTS_COSINE = 0.999
 
 @saved_as(
     "pretrained-embedding",
-    fitted=("fingerprint_", "revision_", "precision_", "heeds_switches_"),
+    fitted=("fingerprint_", "revision_", "precision_", "reading_"),
     implied={
         "pooling": "output",
         "precision": "float32",
@@ -38,25 +41,37 @@ _SAME_WEIGHTS_COSINE = 0.999
 class PretrainedEmbedding(TransformerMixin, BaseEstimator):
     """Describe each image by a pretrained network's pooled output, scaled to unit length.
 
-    Needs the ``pretrained`` extra. The whole image is resized to a square, without cropping.
-    A saved model holds the weights' name and fingerprint, not the weights. Only safetensors
-    weights of architectures built into ``transformers`` are loaded, so no foreign code runs.
+    DINOv2 runs on onnxruntime. Other networks, and GPUs, need the ``pretrained`` extra. The whole
+    image is resized to a square, without cropping. A saved model holds the weights' name and
+    fingerprint, not the weights. Only safetensors weights are read, and no foreign code runs.
 
     Parameters
     ----------
     model : str or path, default "facebook/dinov2-small"
         A name on the Hugging Face hub, or a folder written by ``save_pretrained``.
     revision : str, optional
-        A branch, tag or commit on the hub.
+        A branch, tag or commit on the hub. The default model is pinned to one commit.
     image_size : int, default 224
     batch_size : int, default 16
+        Images that PyTorch takes at once. It has no effect on the vectors.
     device : str, optional
-        A torch device, such as "cpu" or "cuda:1". By default CUDA if there is one.
+        A torch device, such as "cpu" or "cuda:1". By default DINOv2 runs on the CPU, and other
+        networks on CUDA if there is one.
+    pooling : {"output", "layers"}, default "output"
+        "layers" joins five tokens from four of DINOv2's layers, into a vector five times as wide
+        that keeps more of an image's texture and shape.
+    precision : {"auto", "int8", "float32"}, default "auto"
+        "int8" is about twice as fast. Only DINOv2 on the CPU has it, and there "auto" chooses it.
+        A GPU always computes in float32.
 
     Attributes
     ----------
     fingerprint_ : array
-        The embedding of a fixed pattern. Weights that give another are refused.
+        The float32 output for a fixed pattern. Weights that give another are refused.
+    revision_ : str or None
+        The commit that the weights came from, or None for a folder.
+    precision_ : str
+        The precision that `fit` chose, which `transform` keeps to.
     """
 
     geometry = EMBEDDING
@@ -87,16 +102,18 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         self.fingerprint_ = network.fingerprint.copy()
         self.revision_ = commit
         self.precision_ = network.precision
-        self.heeds_switches_ = True
+        self.reading_ = READING
         return self
 
     def transform(self, X: Sequence[Any]) -> np.ndarray:
         """Return a float32 matrix with one embedding for each image."""
-        network = self._load().network
+        if isinstance(X, str | bytes | os.PathLike | Image.Image):
+            raise TypeError("transform takes a sequence of images; put a single image in a list")
+        size, n_jobs = (self.batch_size, 1) if self._load().network.takes_batches else (1, None)
         images = list(X)
-        batches = (images[i : i + self.batch_size] for i in range(0, len(images), self.batch_size))
-        pixels = (np.stack([self._square(image) for image in batch]) for batch in batches)
-        return collect_rows((row for batch in pixels for row in network.embed(batch)), len(images))
+        batches = (images[i : i + size] for i in range(0, len(images), size))
+        embedded = run_tasks(type(self)._embed, batches, self, n_jobs=n_jobs)
+        return collect_rows((row for batch in embedded for row in batch), len(images))
 
     def extract(self, images: Sequence[Any]) -> Sequence[np.ndarray]:
         """The rows of `transform`, for a view."""
@@ -107,6 +124,9 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         """Larger images are scaled down to this before anything else."""
         return _LOADED_SIDE * self.image_size
 
+    def _embed(self, images: Sequence[Any]) -> np.ndarray:
+        return self._load().network.embed(np.stack([self._square(image) for image in images]))
+
     def _square(self, image: Any) -> np.ndarray:
         photo = Image.fromarray(as_image(image, max_side=self.max_side))
         return np.asarray(photo.resize((self.image_size,) * 2, Image.Resampling.BICUBIC))
@@ -116,19 +136,19 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         name = os.fspath(self.model)
         revision = self.revision or (DINOV2_REVISION if name == DINOV2 else None)
         device = None if self.device is None else str(self.device)
-        return Request(name, revision, self.image_size, self.pooling, self.precision, device, True)
+        return Request(name, revision, self.image_size, self.pooling, self.precision, device)
 
     def _load(self) -> Loaded:
         request = self._request()
         if not hasattr(self, "fingerprint_"):
             return load(request)
-        loaded = load(
-            request._replace(
-                revision=request.revision or getattr(self, "revision_", None),
-                precision=getattr(self, "precision_", self.precision),
-                heed_switches=getattr(self, "heeds_switches_", False),
-            )
+        # The first release recorded only the fingerprint.
+        fitted = request._replace(
+            revision=request.revision or getattr(self, "revision_", None),
+            precision=getattr(self, "precision_", self.precision),
+            reading=getattr(self, "reading_", 1),
         )
+        loaded = load(fitted)
         if not _agree(self.fingerprint_, loaded.network.fingerprint):
             raise ValueError(
                 f"The weights at {request.name!r} are not those that this model was "
@@ -147,13 +167,19 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         check_whole("image_size", self.image_size, 16, _LARGEST_SIZE)
         check_whole("batch_size", self.batch_size, 1, _LARGEST_BATCH)
         check_choice("pooling", self.pooling, POOLINGS)
-        check_choice("precision", self.precision, ("auto", "int8", "float32"))
+        check_choice("precision", self.precision, ("auto", *_PRECISIONS))
 
     def _check_state(self) -> None:
         self._check_parameters()
         expect(isinstance(self.device, str | None), "a device's name")
         if hasattr(self, "fingerprint_"):
             expect_array(self.fingerprint_, "f", (None,))
+        if hasattr(self, "precision_"):
+            check_choice("precision_", self.precision_, _PRECISIONS)
+        if hasattr(self, "reading_"):
+            check_whole("reading_", self.reading_, 1, READING)
+        if (commit := getattr(self, "revision_", None)) is not None:
+            expect(isinstance(commit, str) and re.fullmatch(r"\w+", commit), "a commit")
 
 
 def _agree(recorded: np.ndarray, found: np.ndarray) -> bool:

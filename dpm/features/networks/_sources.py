@@ -1,0 +1,78 @@
+"""Where a network's files come from: a folder, or the Hugging Face hub."""
+
+import os
+import re
+from pathlib import Path
+
+DINOV2 = "facebook/dinov2-small"
+DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+DINOV2_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+_STAND_IN = "DPM_DINOV2_DIR"
+
+
+class Folder:
+    def __init__(self, path: Path, commit: str | None = None) -> None:
+        self.path, self.commit = path, commit
+
+    def find(self, *files: str) -> Path | None:
+        """The first of these files that there is."""
+        return next((self.path / file for file in files if (self.path / file).is_file()), None)
+
+
+class Hub:
+    def __init__(self, name: str, revision: str | None) -> None:
+        self.name, self.commit = name, revision
+
+    def find(self, *files: str) -> Path | None:
+        """The first of these files that there is. What a commit has cached is not asked for."""
+        return self._cached(*files) or next(filter(None, map(self._fetch, files)), None)
+
+    def _cached(self, *files: str) -> Path | None:
+        if not (self.commit and re.fullmatch("[0-9a-f]{40}", self.commit)):
+            return None
+        # The layout is documented, and the client that knows it takes long to import.
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        repository = Path(HF_HUB_CACHE, "--".join(["models", *self.name.split("/")]))
+        return Folder(repository / "snapshots" / self.commit).find(*files)
+
+    def _fetch(self, file: str) -> Path | None:
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            path = Path(hf_hub_download(self.name, file, revision=self.commit))
+        except errors.LocalEntryNotFoundError as error:  # The hub did not answer.
+            raise OSError(self._advice(file, error)) from error
+        except errors.EntryNotFoundError:
+            return None
+        except Exception as error:  # The HTTP client's own errors share no base with the hub's.
+            raise OSError(self._advice(file, error)) from error
+        # A branch may move between two downloads, so the other files come from this commit.
+        self.commit = path.parts[-1 - len(Path(file).parts)]
+        return path
+
+    def _advice(self, file: str, error: Exception) -> str:
+        revision = f" --revision {self.commit}" if self.commit else ""
+        reason = type(error.__cause__ or error).__name__
+        is_default = (self.name, self.commit) == (DINOV2, DINOV2_REVISION)
+        setting = f"the environment variable {_STAND_IN}" if is_default else "`model`"
+        return (
+            f"there is no such folder, and {file} could not be fetched from the Hugging Face hub "
+            f"({reason}). Check the name and the connection. To work offline, run "
+            f"`hf download {self.name}{revision} --local-dir FOLDER` on a connected machine, copy "
+            f"the folder here, and set {setting} to it. The 'dense' preset needs no weights."
+        )
+
+
+def locate(name: str, revision: str | None) -> Folder | Hub:
+    """A folder of this name comes before the hub."""
+    if Path(name).is_dir():
+        return Folder(Path(name))
+    if (name, revision) == (DINOV2, DINOV2_REVISION) and (folder := os.environ.get(_STAND_IN)):
+        stand_in = Folder(Path(folder).expanduser(), revision)
+        if not stand_in.find("model.safetensors"):
+            raise OSError(f"{_STAND_IN} is {folder!r}, which holds no model.safetensors.")
+        return stand_in
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
+        raise OSError("there is no such folder.")
+    return Hub(name, revision)
