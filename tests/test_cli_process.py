@@ -76,6 +76,21 @@ sys.meta_path.insert(0, Trap)
     assert (result.returncode, result.stderr) == (130, "dpm: interrupted\n")
 
 
+def test_a_second_ctrl_c_does_not_wait_for_an_import():
+    trap = """
+class Trap:
+    def find_spec(name, path, target=None):
+        if name == "numpy":
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+            print("went on", flush=True)
+sys.meta_path.insert(0, Trap)
+"""
+    result = run_with(trap, "info")
+    assert (result.stdout, result.stderr) == ("", "")
+    assert result.returncode != 0
+
+
 def test_a_signal_that_a_finalizer_swallows_still_stops_the_command():
     trap = """
 import time, dpm.cli._run

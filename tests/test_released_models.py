@@ -27,7 +27,7 @@ def tolerance(name):
 
 def load(file):
     if file.stem.startswith("network"):
-        pytest.importorskip("huggingface_hub", reason="needs the pretrained extra")
+        pytest.importorskip("onnxruntime", reason="some Pythons have no onnxruntime yet")
     return dpm.load(file)
 
 

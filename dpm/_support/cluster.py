@@ -48,10 +48,7 @@ class Cluster:
         """Each worker's number of threads. While there is no worker, this waits for one."""
         demand, start = None, time.monotonic()
         while True:
-            if self.client.status != "running":
-                raise ConnectionError(_GONE)
-            if not self._threads or time.monotonic() > self._counted_at + _CENSUS_SECONDS:
-                self._threads, self._counted_at = self.client.nthreads(), time.monotonic()
+            self._count_workers()
             if self._threads:
                 return self._threads
             if demand is None:  # An adaptive cluster starts workers only when there is work.
@@ -60,6 +57,16 @@ class Cluster:
             if self._counted_at >= start + patience:
                 raise TimeoutError(f"The dask cluster has had no worker for {patience} seconds.")
             time.sleep(_CENSUS_SECONDS / 5)
+
+    def _count_workers(self) -> None:
+        if self.client.status != "running":
+            raise ConnectionError(_GONE)
+        if self._threads and time.monotonic() < self._counted_at + _CENSUS_SECONDS:
+            return
+        try:
+            self._threads, self._counted_at = self.client.nthreads(), time.monotonic()
+        except OSError as error:
+            raise ConnectionError(_GONE) from error
 
 
 class _Batch(NamedTuple):
@@ -85,6 +92,7 @@ class ClusterJob:
         """Yield the job's result for each item, in order."""
         pending, exhausted = iter(items), False
         batches: deque[_Batch] = deque()
+        self._batch_size = 1  # Anew, so that a short round reaches every worker.
         try:
             # If this runs in a worker, the context frees that worker's thread for our tasks.
             with self._cluster.backend.retrieval_context():

@@ -1,23 +1,15 @@
 """Stopping a task in another thread, once nobody waits for its result."""
 
 import threading
-from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
-@contextmanager
-def stopped_by(abandoned: threading.Event) -> Iterator[None]:
-    """Within this block, `stop_if_abandoned` raises once the event is set."""
-    token = _abandoned.set(abandoned)
-    try:
-        stop_if_abandoned()
-        yield
-    finally:
-        _abandoned.reset(token)
+def stop_thread_on(abandoned: threading.Event) -> None:
+    """From now on, `stop_if_abandoned` raises in this thread once the event is set."""
+    _abandoned.set(abandoned)
 
 
 def stop_if_abandoned() -> None:

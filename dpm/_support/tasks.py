@@ -88,9 +88,11 @@ class _Job:
     sklearn_config: dict[str, Any] = field(default_factory=get_config)
 
     def __call__(self, item: Any) -> Any:
+        usual = get_config() == self.sklearn_config  # Setting it is most of a task's overhead.
+        configured = nullcontext() if usual else config_context(**self.sklearn_config)
         token = _inside_task.set(True)
         try:
-            with thread_limit(self.threads), config_context(**self.sklearn_config):
+            with thread_limit(self.threads), configured:
                 return self.function(*self.shared, item)
         finally:
             _inside_task.reset(token)

@@ -3,10 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
-from dpm._support.interrupts import stopped_by
+from dpm._support.interrupts import stop_thread_on
 
 # Enough that one slow task leaves no thread idle, and few enough that their results are small.
 _TASKS_AHEAD_PER_THREAD = 32
@@ -20,18 +21,13 @@ def map_in_threads(job: Callable[[Any], Any], items: Iterator[Any], threads: int
     When the caller leaves early, waiting tasks are dropped, and running ones are stopped and
     waited for. A thread left inside a kernel would abort the interpreter's exit.
     """
-    pool, caller = ThreadPoolExecutor(threads, "dpm"), threading.current_thread()
-    abandoned = threading.Event()
+    abandoned, caller = threading.Event(), threading.current_thread()
+    pool = ThreadPoolExecutor(threads, "dpm", initializer=stop_thread_on, initargs=(abandoned,))
     ahead: deque[Future[Any]] = deque()
-
-    def task(item: Any) -> Any:
-        with stopped_by(abandoned):
-            return job(item)
-
     try:
         for item in items:
             try:
-                ahead.append(pool.submit(task, item))
+                ahead.append(pool.submit(job, item))
             except RuntimeError:  # Executors refuse work from a thread that outlives the main one.
                 ahead.append(_finished(job(item)))
             if len(ahead) == _TASKS_AHEAD_PER_THREAD * threads:
@@ -46,7 +42,8 @@ def map_in_threads(job: Callable[[Any], Any], items: Iterator[Any], threads: int
 
 def _take_first(futures: deque[Future[Any]]) -> Any:
     while not futures[0].done():
-        wait([futures[0]], _WAIT_SECONDS)
+        with suppress(TimeoutError):
+            futures[0].exception(_WAIT_SECONDS)  # Waits, without raising the task's own error.
     return futures.popleft().result()
 
 

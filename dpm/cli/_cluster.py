@@ -22,7 +22,7 @@ def on_cluster(address: str | None, n_jobs: int | None) -> Iterator[None]:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise OSError(f"cannot reach a dask scheduler at {address}: {error}") from error
-    with _silenced("distributed.client", "distributed.batched"), client:
+    with _silenced("distributed.client", "distributed.batched", "tornado.application"), client:
         try:
             with parallel_config(backend="dask", n_jobs=n_jobs):
                 yield
@@ -35,7 +35,7 @@ def on_cluster(address: str | None, n_jobs: int | None) -> Iterator[None]:
 
 @contextmanager
 def _silenced(*names: str) -> Iterator[None]:
-    """Dask logs tracebacks for a lost connection, which the command reports in one line."""
+    """Dask logs tracebacks for a lost connection or an interruption. We report one line."""
 
     def refuse(record: logging.LogRecord) -> bool:
         return False

@@ -47,6 +47,8 @@ class StopSignals:
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         self.received = self.received or number
+        if number == signal.SIGINT != self._retry_signal() and not self._restore:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
         if self._raised:
             return
         # An interrupted import may crash a compiled module, or pass for a missing package.
@@ -54,24 +56,25 @@ class StopSignals:
             self._retry_soon()
             return
         self._raised = True
-        if signal.SIGINT in self._handlers and not self._restore:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
         raise KeyboardInterrupt
 
     def _on_unraisable(self, event: Any) -> None:
         """Python drops an exception that is raised in a finalizer."""
         if self.received and event.exc_type is KeyboardInterrupt:
             self._raised = False
-            for number in self._handlers:
-                signal.signal(number, self._on_signal)
             self._retry_soon()
         else:
             self._report_unraisable(event)
 
     def _retry_soon(self) -> None:
         self._cancel_retry()
-        self._retry = threading.Timer(_RETRY_SECONDS, _thread.interrupt_main, [self.received])
+        number = self._retry_signal()
+        self._retry = threading.Timer(_RETRY_SECONDS, _thread.interrupt_main, [number])
         self._retry.start()
+
+    def _retry_signal(self) -> int:
+        """One that we handle, and if possible not Ctrl-C, whose repetition is the user's."""
+        return max(self._handlers, key=lambda number: number != signal.SIGINT)
 
     def _cancel_retry(self) -> None:
         if self._retry is not None:
