@@ -13,8 +13,9 @@ from numpy.testing import assert_array_equal
 import dpm
 from dpm._support.tasks import run_tasks
 from dpm.cli import main
-from dpm.features import DenseSIFT, FisherEncoder
+from dpm.features import DenseSIFT, DiagonalGMM, FisherEncoder, ImageVectorizer
 from dpm.io import read_class_folders
+from dpm.svm._gram import training_kernel
 
 distributed = pytest.importorskip("distributed")
 
@@ -95,6 +96,15 @@ def test_the_commands_give_the_same_results_on_a_cluster(
     assert run("--scheduler", cluster.scheduler_address) == run()
     with distributed.Client(cluster) as client:
         assert min(tasks_done(client).values()) > 0
+
+
+def test_relative_paths_start_from_the_clients_folder(client, photo_folder, monkeypatch):
+    monkeypatch.chdir(photo_folder)
+    paths = ["cat/00.png", "dog/00.png"]
+    with parallel_config(backend="sequential"):
+        vectorizer = ImageVectorizer("scene").fit(paths)
+        expected = vectorizer.transform(paths)
+    assert_array_equal(vectorizer.transform(paths), expected)
 
 
 def test_results_survive_the_death_of_a_worker(client, photo_folder, tmp_path):
@@ -209,6 +219,25 @@ def test_an_empty_or_closed_cluster_is_a_plain_error(light_cluster, end, under_w
         (cluster if end == "scheduler" else client).close()
     with pytest.raises(OSError, match=r"^The .*dask .*(no worker|closed).*\.$"):
         list(results)
+
+
+def test_workers_fit_the_same_codebook(light_cluster):
+    X = np.random.default_rng(0).normal(size=(26_000, 64)).astype(np.float32)
+    expected = DiagonalGMM(max_iter=2, random_state=0).fit(X)
+    _, client = light_cluster(workers=3)
+    found = DiagonalGMM(max_iter=2, random_state=0).fit(X)
+    for name in ("weights_", "means_", "covariances_"):
+        assert_array_equal(getattr(found, name), getattr(expected, name))
+    assert min(tasks_done(client).values()) > 2
+
+
+@pytest.mark.parametrize(("kernel", "gamma"), [("linear", 1), ("rbf", "median"), ("rbf", 1e-3)])
+def test_workers_compute_the_same_kernel_matrix(light_cluster, kernel, gamma):
+    X = np.random.default_rng(0).normal(3, size=(601, 530)).astype(np.float32)
+    expected, _ = training_kernel(X, kernel, gamma)
+    _, client = light_cluster(workers=2)
+    assert_array_equal(training_kernel(X, kernel, gamma)[0], expected)
+    assert min(tasks_done(client).values()) > 0
 
 
 def test_a_malformed_address_is_a_plain_error(photo_folder, tmp_path, capsys):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -14,6 +15,7 @@ from dpm._support.rows import blocks, evenly_spaced, take_rows
 from dpm.kernels import linear_kernel, rbf_kernel, row_sums, squared_distances
 from dpm.svm._gamma import ROWS_COMPARED, choose_gamma, gamma_from_distances
 from dpm.svm._parameters import require_finite
+from dpm.svm._stripes import Measure, all_pairs
 
 # Past the budget, a matrix up to this many times the size of X is cached on disk. Rows so wide
 # make an entry far dearer to compute again, for each class, than to read.
@@ -55,10 +57,17 @@ Gram = np.ndarray | LazyGram
 
 def _kernel_matrix(X: np.ndarray, Y: np.ndarray | None, gamma: float | None) -> np.ndarray:
     """The RBF kernel, or the linear one where `gamma` is None."""
-    matrix = linear_kernel(X, Y) if gamma is None else rbf_kernel(X, Y, gamma)
-    if Y is None:
-        require_finite(matrix.diagonal())
-    return matrix
+    matrix = _measure(gamma)(X, Y)
+    return matrix if Y is not None else _checked(matrix)
+
+
+def _measure(gamma: float | None) -> Measure:
+    return linear_kernel if gamma is None else partial(rbf_kernel, gamma=gamma)
+
+
+def _checked(square: np.ndarray) -> np.ndarray:
+    require_finite(square.diagonal())
+    return square
 
 
 def training_kernel(
@@ -73,7 +82,7 @@ def training_kernel(
     if kernel == "linear":
         return gram_matrix(X, None), None
     if isinstance(gamma, str) and len(X) <= ROWS_COMPARED[gamma] and _fits(X, memory_budget()):
-        distances = squared_distances(X)
+        distances = all_pairs(squared_distances, X)
         value = gamma_from_distances(distances, gamma)
         distances *= -value
         return np.exp(distances, out=distances), value
@@ -93,7 +102,7 @@ def gram_matrix(X: np.ndarray, gamma: float | None, budget: int | None = None) -
     """The RBF kernel of `float32_rows`, or the linear one, in a form that suits the `budget`."""
     budget = budget or memory_budget()
     if _fits(X, budget) and X.nbytes <= memory_budget():
-        return _kernel_matrix(X, None, gamma)
+        return _checked(all_pairs(_measure(gamma), X))
     if not _fits(X, budget) and len(X) > _MOST_DISK * X.shape[1]:
         return LazyGram(X, gamma)
 

@@ -16,6 +16,7 @@ from dpm._support.memory import row_blocks
 from dpm._support.progress import progress
 from dpm._support.state import expect, expect_array
 from dpm.features.encoding._kmeans import kmeans
+from dpm.features.encoding._passes import SumUp, passes_over
 from dpm.kernels import (
     Mixture,
     Statistics,
@@ -80,19 +81,10 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
                 f"n_samples={len(samples)} is too few for n_components={self.n_components}"
             )
         floor = self.variance_floor * _column_variances(samples)
-        start = kmeans(samples, self.n_components, check_random_state(self.random_state))
-        mixture = _maximise(*start, floor)
-
-        self.n_iter_, self.converged_, previous = 0, False, -np.inf
-        for _ in progress(range(self.max_iter), "Fitting the codebook"):
-            sums = mixture_statistics(samples, mixture)
-            mixture = _maximise(mixture.means, sums, floor)
-            self.n_iter_ += 1
-            if abs(sums.log_likelihood - previous) < self.tol * len(samples):
-                self.converged_ = True
-                break
-            previous = sums.log_likelihood
-        self.weights_, self.means_, self.covariances_ = mixture
+        rng = check_random_state(self.random_state)
+        with passes_over(samples, self.n_components) as sum_up:
+            start = _maximise(*kmeans(samples, self.n_components, rng, sum_up), floor)
+            self.weights_, self.means_, self.covariances_ = self._run_em(start, floor, sum_up)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -114,6 +106,18 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
     @property
     def _mixture(self) -> Mixture:
         return Mixture(self.weights_, self.means_, self.covariances_)
+
+    def _run_em(self, mixture: Mixture, floor: np.ndarray, sum_up: SumUp) -> Mixture:
+        self.n_iter_, self.converged_, previous = 0, False, -np.inf
+        for _ in progress(range(self.max_iter), "Fitting the codebook"):
+            sums = sum_up(mixture_statistics, mixture)
+            mixture = _maximise(mixture.means, sums, floor)
+            self.n_iter_ += 1
+            if abs(sums.log_likelihood - previous) < self.tol * sums.n_samples:
+                self.converged_ = True
+                break
+            previous = sums.log_likelihood
+        return mixture
 
     def _log_densities(self, X: ArrayLike) -> Iterator[np.ndarray]:
         check_is_fitted(self, "means_")

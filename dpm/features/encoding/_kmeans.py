@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dpm.features.encoding._passes import SumUp
 from dpm.kernels import Statistics, cluster_statistics, squared_distances
 
 _SEEDING_ROWS_PER_CENTRE = 16
@@ -11,13 +12,15 @@ _MOST_ITERATIONS = 25
 _RELATIVE_GAIN = 1e-3
 
 
-def kmeans(X: np.ndarray, k: int, rng: np.random.RandomState) -> tuple[np.ndarray, Statistics]:
+def kmeans(
+    X: np.ndarray, k: int, rng: np.random.RandomState, sum_up: SumUp
+) -> tuple[np.ndarray, Statistics]:
     """Return k centres, and the sums about them of the samples that each is nearest to."""
     centres = _seed(X, k, rng)
-    sums = cluster_statistics(X, centres)
+    sums = sum_up(cluster_statistics, centres)
     for _ in range(_MOST_ITERATIONS):
         centres = (centres + sums.first / np.maximum(sums.mass, 1)[:, None]).astype(X.dtype)
-        before, sums = sums, cluster_statistics(X, centres)
+        before, sums = sums, sum_up(cluster_statistics, centres)
         if sums.log_likelihood <= before.log_likelihood * (1 - _RELATIVE_GAIN):
             break
     return centres, sums
