@@ -52,6 +52,7 @@ def test_samples_that_fill_only_some_of_sixteen_bits(bits, meant):
     pnm = b"P%d 96 64 65535\n" % (samples.ndim + 3) + samples.astype(">u2").tobytes()
     with_alpha = np.dstack([samples, np.full((64, 96), 65535, np.uint16)])
     files = [*map(imagecodecs.png_encode, (samples, with_alpha)), tiff(samples), pnm]
+    files.append(imagecodecs.jpeg2k_encode(samples, level=0))
     for image in [samples, *files, *(Image.open(BytesIO(file)) for file in files)]:
         assert difference(as_image(image), meant) < 0.6
 
@@ -104,6 +105,15 @@ def test_tiff_layouts(convert, storage):
             assert difference(as_image(file), meant) < 0.6, (options, files.index(file))
 
 
+def packed_tiff(grey, depth):
+    bits = np.pad(np.unpackbits(grey[:, :, None], axis=2), [(0, 0), (0, 0), (0, depth - 8)])
+    file = BytesIO(tiff(np.packbits(bits.reshape(len(grey), -1), axis=1)))
+    with tifffile.TiffFile(file) as opened:
+        opened.pages[0].tags["ImageWidth"].overwrite(grey.shape[1])
+        opened.pages[0].tags["BitsPerSample"].overwrite(depth)
+    return file.getvalue()
+
+
 def test_rarer_tiff_layouts():
     grey, levels = RGB[:, :, 0], np.arange(256, dtype=np.uint16) * 257
     palette = np.zeros((3, 2**16), np.uint16)
@@ -113,10 +123,11 @@ def test_rarer_tiff_layouts():
     half_hidden = np.dstack([RGB // 2, OPAQUE // 2]) * np.uint16(257)
     layouts = [
         (GREY, tiff(grey + np.uint16(300), photometric="palette", colormap=palette)),
-        (GREY, tiff(grey.astype(np.uint16) << 6, bitspersample=14)),
+        (GREY, packed_tiff(grey, 14)),
         (RGB, tiff(luma_chroma, photometric="ycbcr", subsampling=(1, 1))),
         (RGB, tiff(RGB, compression="jpeg", tile=(32, 32))),
         (RGB, tiff(RGB, compression="jpeg2000")),
+        (RGB / RGB.max() * 255, tiff(RGB / 200, photometric="rgb")),
         (RGB, tiff(RGB, photometric="minisblack", planarconfig="contig")),
         (RGB, tiff(np.rot90(RGB) * np.uint16(257), extratags=turn)),
         (RGB // 2 + 128, tiff(half_hidden, extrasamples=["assocalpha"])),

@@ -109,7 +109,8 @@ def test_batches_pass():
     grey = PIXELS[:, :, 0]
     batches = [np.stack([PIXELS] * 3), np.stack([grey] * 5), [grey] * 3, grey[None]]
     batches += [iter([PIXELS.tolist()]), np.array(["a", "b"]), pd.Series(["a", "b", "c"])]
-    assert [len(image_list(batch)) for batch in batches] == [3, 5, 3, 1, 1, 2, 3]
+    batches.append([grey.tolist(), grey.tolist(), grey.T.tolist()])
+    assert [len(image_list(batch)) for batch in batches] == [3, 5, 3, 1, 1, 2, 3, 3]
 
 
 def jpeg(size, **options):

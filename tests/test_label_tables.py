@@ -51,8 +51,9 @@ SAVED_AS = {
     "joined": CLEAN + "# more\n\ufeff" + CLEAN,
     "backslashes": CLEAN.replace("/", "\\"),
     "paths in capitals": CLEAN.replace("in/a.jpg", "IN/A.JPG"),
-    "accents apart": CLEAN.replace("Möwe.", unicodedata.normalize("NFD", "Möwe.")),
+    "accents apart": unicodedata.normalize("NFD", CLEAN),
     "no suffixes": "id,label\n" + BODY.replace(".jpg", "").replace(".png", ""),
+    "path and name": "filepath,label,filename\n" + BODY.replace("\n", ",x\n"),
     "no header": BODY,
     "more columns": 'n,label,note,path\n1,007,"a,\nb",in/a.jpg\n2,sea gull,,in/b c.jpg\n'
     "3,Möwe,,Möwe.png",
@@ -73,7 +74,7 @@ def test_a_table_reads_alike_however_it_was_saved(content):
         ("path,label\n", "no row has both"),
         ("Datei;Art\n" + BODY.replace(",", ";"), "'path' and 'label', not 'Datei', 'Art'"),
         ("path,label,Label\n", "'label', 'Label' could each be the label"),
-        ("file,image,label\n", "could each be the path"),
+        ("file,image,label\n", "could each be the filename"),
         (CLEAN.encode("cp1252"), 'line 4: .*"CSV UTF-8"'),
         (b"PK\3\4...", "workbook"),
         ('[{"path": "a"}]', "JSON"),
@@ -92,7 +93,7 @@ def test_rows_without_a_label_are_left_out_aloud():
         assert read(CLEAN + "x.jpg,\ny.jpg,#N/A\nTotal: 3\n") == (PHOTOS, LABELS)
 
 
-@pytest.mark.parametrize("twin", ["7", "Sea  gull", unicodedata.normalize("NFD", "Möwe")])
+@pytest.mark.parametrize("twin", ["7", "Sea  gull", "Möwe."])
 def test_one_class_in_two_spellings_is_pointed_out(twin):
     with pytest.warns(UserWarning, match="count as different classes"):
         read(f"{CLEAN}x.jpg,{twin}\n")
@@ -113,6 +114,26 @@ def test_a_table_none_of_whose_photos_exists_says_where_it_looked():
         read_label_table(table(CLEAN, "in/labels.csv"))
     with pytest.warns(UserWarning, match="Download the photos"):
         read("path,label\nhttps://example.org/a.jpg,cat\n")
+
+
+@pytest.mark.parametrize("elsewhere", ["C:\\Users\\me\\", "/content/data/", "/", "data/"])
+def test_a_table_from_another_machine_finds_its_photos_and_says_so(elsewhere):
+    content = "path,label\n" + "".join(elsewhere + line for line in BODY.splitlines(keepends=True))
+    with pytest.warns(UserWarning, match="so they are taken from"):
+        assert read(content) == (PHOTOS, LABELS)
+
+
+def test_one_missing_photo_is_not_replaced_by_its_namesake():
+    assert read(CLEAN + "gone/Möwe.png,tern\n")[0][-1] == "gone/Möwe.png"
+
+
+def test_another_column_may_hold_the_labels():
+    assert read_label_table(table("id,Breed\n" + BODY), label_column="breed").labels == LABELS
+
+
+def test_training_and_test_rows_in_one_table_are_pointed_out():
+    with pytest.warns(UserWarning, match="'test', 'train' are all used"):
+        read("path,label,split\nin/a.jpg,x,train\nMöwe.png,x,test\n")
 
 
 def test_groups_come_from_their_column_but_not_from_our_answers():

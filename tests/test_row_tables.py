@@ -69,6 +69,8 @@ def test_rows_read_alike_however_they_were_saved(content):
         (savetxt(X), None),
         (savetxt(X, delimiter=",", header="a,b c,d"), COLUMNS),
         (savetxt(X, fmt="%12g"), None),
+        (savetxt(X, header="a b d"), ["a", "b", "d"]),
+        (savetxt(X, fmt="%g", delimiter=",", header="0,1,2", comments=""), ["0", "1", "2"]),
         (pd.DataFrame(X).to_csv(), ["0", "1", "2"]),
         (pd.DataFrame(X).to_csv(index=False), ["0", "1", "2"]),
         (pd.DataFrame(X).to_csv(index=False, header=False, sep=";", decimal=","), None),
@@ -79,6 +81,10 @@ def test_a_header_is_told_from_the_first_row(content, columns):
     rows = read_rows(table(content))
     assert_array_equal(rows.X, X)
     assert (rows.columns, rows.labels) == (columns, None)
+
+
+def test_a_row_that_looks_like_the_columns_numbers_is_kept():
+    assert_array_equal(read_rows(table("1,2,3\nNA,NA,NA\n")).X, [[1, 2, 3], [np.nan] * 3])
 
 
 def test_a_label_column_may_be_given_by_number():
@@ -160,8 +166,18 @@ def test_labels_follow_the_rows_names_when_both_files_have_them():
     rows = table("id,x\np,1\nq,2\nr,3\n")
     labels = table("id,label,group\nr,c,g\ns,d,h\np,a,g\nq,b,h\n", "y.csv")
     assert read_rows(rows, labels=labels)[1:3] == (["a", "b", "c"], ["g", "h", "g"])
-    with pytest.raises(ValueError, match=r"does not list the row\(s\) 'q'"):
+    with pytest.raises(ValueError, match="don't exist, such as 's'"):
         read_rows(rows, labels=table("id,label\nr,c\ns,d\np,a\n", "y.csv"))
+
+
+def test_a_table_of_paths_may_label_some_rows_by_their_numbers():
+    with pytest.warns(UserWarning, match="2 row.*'1', '3'"):
+        rows = read_rows("X.npy", labels=table("path,label\n4,d\n2,b\n"))
+    assert_array_equal(rows.X, X[[1, 3]])
+    assert (rows.labels, rows.names) == (["b", "d"], ["2", "4"])
+    # Any other column may hold the numbers that the rows had before they were shuffled.
+    shuffled = table("id,label\n4,a\n2,b\n1,c\n3,d\n")
+    assert read_rows("X.npy", labels=shuffled).labels == ["a", "b", "c", "d"]
 
 
 def test_rows_without_a_label_are_left_out_aloud():

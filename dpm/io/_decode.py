@@ -1,5 +1,6 @@
 """Hand an image file to the reader of its format."""
 
+import re
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -20,6 +21,10 @@ from dpm.io._jpeg import read_jpeg
 from dpm.io._locks import MemoryClaim
 from dpm.io._pixels import from_array
 from dpm.io._png import read_png
+
+_TWELVE_BITS = 2**12
+# The start of a JPEG 2000 code stream whose first component has 16 bits.
+_SIXTEEN_BIT_JPEG2000 = re.compile(rb"\xff\x4f\xff\x51.{38}\x0f", re.DOTALL)
 
 
 def read_image(
@@ -48,7 +53,9 @@ def read_image(
             except (UnidentifiedImageError, KeyError) as error:
                 raise ImageError(f"a damaged or unsupported {other} file") from error
     claim.hold(*image.size)
-    return _read_deep_ppm(file, image) if _is_deep_ppm(image) else image
+    if _is_deep_ppm(image):
+        return _read_deep_ppm(file, image)
+    return _read_colour_jpeg2000(file, image) if _is_colour_jpeg2000(image) else image
 
 
 def file_format(file: BinaryIO, name: str | None) -> str:
@@ -72,7 +79,8 @@ def is_better_read_from_file(image: Image.Image) -> bool:
     if not tiles or getattr(image, "fp", None) is None or image.tell() != 0:
         return False
     is_deep_png = image.format == "PNG" and tiles[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B")
-    return image.format == "TIFF" or is_deep_png or _is_deep_ppm(image)
+    may_be_deep = is_deep_png or _is_deep_ppm(image) or _is_colour_jpeg2000(image)
+    return image.format == "TIFF" or may_be_deep
 
 
 def check_not_garbled(image: Image.Image) -> None:
@@ -106,4 +114,21 @@ def _read_deep_ppm(file: BinaryIO, header: Image.Image) -> Image.Image:
         raise ImageError("the image file is truncated")
     samples = np.frombuffer(data, ">u2").reshape(header.height, header.width, 3)
     # Samples that fill all 16 bits are rounded, as Pillow rounds them.
-    return from_array(samples if samples.max() < 2**12 else np.rint(samples / 257).astype(np.uint8))
+    return from_array(
+        samples if samples.max() < _TWELVE_BITS else np.rint(samples / 257).astype(np.uint8)
+    )
+
+
+def _is_colour_jpeg2000(image: Image.Image) -> bool:
+    return image.format == "JPEG2000" and image.mode in ("RGB", "RGBA")
+
+
+def _read_colour_jpeg2000(file: BinaryIO, image: Image.Image) -> Image.Image:
+    """Pillow keeps only the high byte here too, so look again at what seems nearly black."""
+    if np.asarray(image)[:, :, :3].max() > _TWELVE_BITS >> 8:
+        return image
+    import imagecodecs
+
+    file.seek(0)
+    is_deep = _SIXTEEN_BIT_JPEG2000.search(data := file.read())
+    return from_array(imagecodecs.jpeg2k_decode(data)) if is_deep else image

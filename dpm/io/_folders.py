@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from itertools import compress
 from pathlib import Path
 
+from dpm.io._cells import warn_of_near_names
 from dpm.io._formats import (
     CAMERA_RAW_SUFFIXES,
     FORMAT_NAMES,
@@ -19,7 +20,7 @@ from dpm.io._formats import (
     UNSUPPORTED_SUFFIXES,
     identify,
 )
-from dpm.io._labels import LabelTable, warn_of_near_names
+from dpm.io._labels import LabelTable
 from dpm.io._layouts import warn_of_classes_below, warn_of_doubtful_leaves
 from dpm.io._text import listing
 

@@ -6,30 +6,26 @@
 import errno
 import os
 import re
-import unicodedata
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
+from dpm.io._cells import (
+    GROUP_COLUMNS,
+    LABEL_COLUMNS,
+    PATH_COLUMNS,
+    label_in,
+    warn_of_left_out,
+    warn_of_near_names,
+)
 from dpm.io._formats import IMAGE_SUFFIXES
+from dpm.io._layouts import is_split_name
 from dpm.io._locate import Locator
 from dpm.io._table import Record, Table, column_key, is_comment, usual_width
-from dpm.io._text import from_csv_text, listing
+from dpm.io._text import listing
 
-# In each, the documented name comes first. They are compared by `column_key`.
-PATH_COLUMNS = (
-    *("path", "filepath", "imagepath", "imgpath", "file", "filename", "fname"),
-    *("image", "imagename", "imagefile", "img", "photo", "picture"),
-)
-LABEL_COLUMNS = ("label", "labels", "class", "classname", "category", "target")
-GROUP_COLUMNS = ("group",)
-_ID_COLUMNS = ("imageid", "id", "name")
-
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NULL!|NUM!)")
-_SAVETXT_NUMBER = re.compile(r"-?\d\.\d{18}e[+-]\d+")
-_WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0*)?")
+_SPLIT_COLUMNS = ("split", "set", "subset", "partition", "usage")
 
 
 class LabelTable(NamedTuple):
@@ -44,6 +40,7 @@ class _Columns(NamedTuple):
     path: int
     label: int
     group: int | None = None
+    split: int | None = None
     is_ours: bool = False
 
 
@@ -66,93 +63,92 @@ def read_labels(
     labels : list of str
         A label such as ``007`` stays text.
     """
-    photos, complaint = _read(Table(path), root)
+    photos, complaint = _read(Table(path), root, None)
     if complaint:
         warnings.warn(complaint, stacklevel=2)
     return photos.paths, photos.labels
 
 
 def read_label_table(
-    path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None = None
+    path: str | os.PathLike[str],
+    *,
+    root: str | os.PathLike[str] | None = None,
+    label_column: str | None = None,
 ) -> LabelTable:
     """Like `read_labels`, with the ``group`` column. It is an error if no photo is found."""
-    photos, complaint = _read(Table(path), root)
+    photos, complaint = _read(Table(path), root, label_column)
     if complaint:
         raise ValueError(complaint)
     return photos
 
 
-def label_in(table: Table, record: Record, column: int, is_ours: bool = False) -> str:
-    """The label in a cell, or "" if it has none."""
-    text = record.cell(column)
-    if "\n" in text or "\r" in text:
-        raise table.error("a label runs over several lines", record.line)
-    if _SAVETXT_NUMBER.fullmatch(text):
-        return repr(float(text)).removesuffix(".0")
-    return "" if _SPREADSHEET_ERROR.fullmatch(text) else from_csv_text(text, white_space=is_ours)
-
-
-def warn_of_left_out(table: Table, lines: list[int], lacking: str) -> None:
-    """Say which rows are not used."""
-    if lines:
-        message = f"leaving out {len(lines):,} row(s) without {lacking}: line {listing(lines)}"
-        warnings.warn(f"{table.path}: {message}", stacklevel=2)
-
-
-def warn_of_near_names(source: str, labels: Iterable[str]) -> None:
-    """Point out classes that are probably one class, typed in two ways."""
-    spellings = defaultdict(list)
-    for label in dict.fromkeys(labels):
-        key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-        spellings[number[1] if (number := _WHOLE_NUMBER.fullmatch(key)) else key].append(label)
-    if alike := [" and ".join(map(ascii, names)) for names in spellings.values() if names[1:]]:
-        warnings.warn(
-            f"{source}: {'; '.join(alike[:3])} count as different classes; "
-            "if they are one, spell them alike",
-            stacklevel=2,
-        )
-
-
-def _read(table: Table, root: str | os.PathLike[str] | None) -> tuple[LabelTable, str | None]:
+def _read(
+    table: Table, root: str | os.PathLike[str] | None, label_column: str | None
+) -> tuple[LabelTable, str | None]:
     """Return the photos, and what to say if none of them exists."""
     base = os.path.dirname(table.path) if root is None else os.fspath(root)
     if root is not None and not os.path.isdir(base or os.curdir):
         raise FileNotFoundError(errno.ENOENT, "no such folder", base)
-    columns, records = _find_layout(table)
-    locator = Locator(base)
-    photos: dict[str, tuple[Record, str, str]] = {}
-    incomplete = []
-    for record in records:
+    label_names = LABEL_COLUMNS if label_column is None else (column_key(label_column),)
+    columns, body = _find_layout(table, label_names)
+    records, labels = _complete_rows(table, body, columns)
+    cells = [record.cells[columns.path] for record in records]
+    paths = _locate_all(table, base, cells)
+    complaint = None if any(map(os.path.lexists, paths)) else _none_found(table, base, cells[0])
+    warn_of_near_names(table.path, labels)
+    _warn_of_splits(table, {record.cell(columns.split) for record in records})
+
+    first_row: dict[str, int] = {}
+    for row, path in enumerate(paths):
+        first = first_row.setdefault(os.path.abspath(path), row)
+        if labels[row] != labels[first]:
+            there = f"{labels[first]!r} on line {records[first].line}"
+            message = f"{path} is labelled {labels[row]!r} here, but {there}"
+            raise table.error(message, records[row].line)
+    rows = first_row.values()
+    groups = [records[row].cell(columns.group) or paths[row] for row in rows]
+    photos = LabelTable([paths[row] for row in rows], [labels[row] for row in rows], groups)
+    return photos._replace(groups=None) if columns.group is None else photos, complaint
+
+
+def _complete_rows(
+    table: Table, body: Iterable[Record], columns: _Columns
+) -> tuple[list[Record], list[str]]:
+    records, labels, incomplete = [], [], []
+    for record in body:
         label = label_in(table, record, columns.label, columns.is_ours)
-        if not label or not record.cell(columns.path):
+        if label and record.cell(columns.path):
+            records.append(record)
+            labels.append(label)
+        else:
             incomplete.append(record.line)
-            continue
-        path = locator.locate(record.cells[columns.path])
-        first, _, first_label = photos.setdefault(os.path.abspath(path), (record, path, label))
-        if label != first_label:
-            raise table.error(
-                f"{path} is labelled {label!r} here, but {first_label!r} on line {first.line}",
-                record.line,
-            )
-    if not photos:
+    if not records:
         raise table.error("no row has both a path and a label")
     warn_of_left_out(table, incomplete, "a path or a label")
-
-    kept, paths, labels = (list(column) for column in zip(*photos.values(), strict=True))
-    warn_of_near_names(table.path, labels)
-    groups = None
-    if columns.group is not None:
-        groups = [record.cell(columns.group) or path for record, path, _ in photos.values()]
-    found_any = any(map(os.path.lexists, paths))
-    complaint = None if found_any else _none_found(table, base, kept[0].cells[columns.path])
-    return LabelTable(paths, labels, groups), complaint
+    return records, labels
 
 
-def _find_layout(table: Table) -> tuple[_Columns, Iterator[Record]]:
+def _locate_all(table: Table, base: str, cells: list[str]) -> list[str]:
+    locator = Locator(base)
+    paths = list(map(locator.locate, cells))
+    if any(map(os.path.lexists, paths)) or (moved := locator.moved(cells)) is None:
+        return paths
+    message = f"no photo is in {moved.old_base}, so they are taken from {os.path.abspath(base)}"
+    warnings.warn(f"{table.path}: {message}", stacklevel=2)
+    return list(map(moved.locate, cells))
+
+
+def _warn_of_splits(table: Table, values: set[str]) -> None:
+    if len(splits := sorted(filter(is_split_name, values))) > 1:
+        message = f"the rows marked {listing(splits)} are all used; save a table for each part"
+        warnings.warn(f"{table.path}: {message}", stacklevel=2)
+
+
+def _find_layout(table: Table, label_names: tuple[str, ...]) -> tuple[_Columns, Iterator[Record]]:
     separators = table.separators()
     for separator in separators:
         for record in table.sample(separator):
-            if columns := _named_columns(table, record):
+            if columns := _named_columns(table, record, label_names):
                 return columns, table.body(separator, record)
 
     # Without a header, only a table of two columns is beyond doubt.
@@ -164,22 +160,22 @@ def _find_layout(table: Table) -> tuple[_Columns, Iterator[Record]]:
         return columns, table.body(separators[0], Record(0, ["path", "label"]))
     width = usual_width(sample or [first])
     header = next((record for record in sample if len(record.cells) == width), first)
-    raise table.error(
-        f"expected a header that names the columns 'path' and 'label', not {listing(header.cells)}"
-    )
+    wanted = f"the columns 'path' and {label_names[0]!r}"
+    raise table.error(f"expected a header that names {wanted}, not {listing(header.cells)}")
 
 
-def _named_columns(table: Table, header: Record) -> _Columns | None:
+def _named_columns(table: Table, header: Record, label_names: tuple[str, ...]) -> _Columns | None:
     keys = set(map(column_key, header.cells))
-    if keys.isdisjoint(LABEL_COLUMNS):
+    if keys.isdisjoint(label_names):
         return None
-    path_names = next((n for n in (PATH_COLUMNS, _ID_COLUMNS) if not keys.isdisjoint(n)), ())
-    path, label = (table.find_column(header, names) for names in (path_names, LABEL_COLUMNS))
-    if path is None or label is None:
+    path_names = next((names for names in PATH_COLUMNS if not keys.isdisjoint(names)), ())
+    path, label = (table.find_column(header, names) for names in (path_names, label_names))
+    if path is None or label is None or path == label:
         return None
     is_ours = "bestguess" in keys  # In our answers, a group is a proposed class.
     group = None if is_ours else table.find_column(header, GROUP_COLUMNS)
-    return _Columns(path, label, group, is_ours)
+    splits = (n for n, name in enumerate(header.cells) if column_key(name) in _SPLIT_COLUMNS)
+    return _Columns(path, label, None if group == label else group, next(splits, None), is_ours)
 
 
 def _none_found(table: Table, base: str, first_cell: str) -> str:

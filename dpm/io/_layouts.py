@@ -24,12 +24,17 @@ _OCCASION = re.compile(
 _LEAF = 'classes_from="leaf"'
 
 
+def is_split_name(name: str) -> bool:
+    """Whether a name is that of a part of a data set, such as "train" or "val2017"."""
+    return bool(_SPLIT.fullmatch(name))
+
+
 def warn_of_classes_below(root: str, places: Sequence[Folders], has_bursts: bool) -> None:
     """Warn if the top folders are splits such as train and val, or hold the real classes."""
     below: dict[str, set[str]] = defaultdict(set)
     for place in places:
         below[place[0]].update(place[1:2])
-    splits = [name for name in below if _SPLIT.fullmatch(name)]
+    splits = [name for name in below if is_split_name(name)]
     if len(splits) > 1 or len(splits) == len(below):  # One such name may be a class of trains.
         training = next((name for name in splits if "train" in name.lower()), splits[0])
         _warn(
@@ -50,11 +55,11 @@ def warn_of_doubtful_leaves(root: str, places: Sequence[Folders]) -> None:
     folders = set(places)
     parents = defaultdict(set)
     for folder in folders:
-        parents[folder[-1]].add(tuple(name for name in folder[:-1] if not _SPLIT.fullmatch(name)))
+        parents[folder[-1]].add(tuple(name for name in folder[:-1] if not is_split_name(name)))
     merged = sorted(name for name, above in parents.items() if len(above) > 1)
     inner = folders & {folder[:depth] for folder in folders for depth in range(1, len(folder))}
 
-    if merged and all(_SPLIT.fullmatch(name) or len(parents) == 1 for name in parents):
+    if merged and all(is_split_name(name) or len(parents) == 1 for name in parents):
         _warn(root, f'the classes would be {listing(merged)}; is classes_from="top" meant?')
     elif 0 < len(merged) < len(parents):  # If all names recur, the top folders are sites or days.
         _warn(root, f"folders named {listing(merged)} lie in several places, and are merged")
@@ -78,7 +83,7 @@ def _nested_classes(below: dict[str, set[str]], places: Sequence[Folders]) -> li
 
 def _may_name_a_class(name: str, parent: str) -> bool:
     name = re.sub(r"^n?\d+[-_. ]+(?=[^\W\d]{3}\D*$)", "", name)  # As in "001.albatross".
-    return not (_OCCASION.fullmatch(name) or _SPLIT.fullmatch(name) or name == parent)
+    return not (_OCCASION.fullmatch(name) or is_split_name(name) or name == parent)
 
 
 def _warn(root: str, message: str) -> None:

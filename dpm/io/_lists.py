@@ -47,11 +47,9 @@ def _shape(pixels: Any) -> tuple[int, ...]:
     """The shape of an array, a tensor or nested lists, without copying them; else nothing."""
     if not isinstance(pixels, list | tuple):
         return tuple(getattr(pixels, "shape", ()))
-    shape = []
-    while isinstance(pixels, list | tuple) and len(pixels):
-        shape.append(len(pixels))
-        pixels = pixels[0]
-    return tuple(shape)
+    if len({_shape(part) for part in pixels[:4] if isinstance(part, list | tuple)}) != 1:
+        return (len(pixels),)
+    return (len(pixels), *_shape(pixels[0]))
 
 
 def _refuse_lone_array(shape: tuple[int, ...]) -> None:

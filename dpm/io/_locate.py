@@ -7,28 +7,43 @@ import os
 import unicodedata
 from collections import defaultdict
 from contextlib import suppress
+from itertools import accumulate, takewhile
 from urllib.parse import urlsplit
 
 from dpm.io._formats import IMAGE_SUFFIXES
 from dpm.io._text import from_csv_text
 
+_PROBES = 20
+
 
 class Locator:
-    """Turns cells into paths. Relative ones start from `base`."""
+    """Turns cells into paths. Relative ones start from `base`, which also replaces `old_base`."""
 
-    def __init__(self, base: str) -> None:
-        self.base = base
+    def __init__(self, base: str, old_base: str = "") -> None:
+        self.base, self.old_base = base, old_base
         self._listings: dict[str, dict[str, list[str]]] = {}
 
     def locate(self, cell: str) -> str:
         """Return the path of the file that a cell names, or of where it should be."""
         typed = _as_typed(cell)
+        if self.old_base:
+            cell = typed = _with_slashes(cell).removeprefix(self.old_base)
         spellings = [cell, from_csv_text(cell), from_csv_text(cell, white_space=False), typed]
         for spelling in dict.fromkeys(spellings):
             if os.path.lexists(path := os.path.join(self.base, spelling)):
                 return path
         path = os.path.join(self.base, typed)
         return self._respelt(path) or path
+
+    def moved(self, cells: list[str]) -> "Locator | None":
+        """A locator for a table made elsewhere, whose paths all start with a folder not here."""
+        spelt = list(map(_with_slashes, cells))
+        folders = accumulate(f"{name}/" for name in spelt[0].split("/")[:-1])
+        for folder in takewhile(lambda start: all(c.startswith(start) for c in spelt), folders):
+            locator = Locator(self.base, folder)
+            if any(os.path.lexists(locator.locate(cell)) for cell in cells[:_PROBES]):
+                return locator
+        return None
 
     def _respelt(self, path: str) -> str | None:
         """The one file whose path differs only in letter case, accents' encoding or suffix."""
@@ -61,6 +76,10 @@ def _as_typed(cell: str) -> str:
 
         return url2pathname(urlsplit(text).path)
     return os.path.expanduser(text.replace("\\", os.sep))
+
+
+def _with_slashes(cell: str) -> str:
+    return _as_typed(cell).replace(os.sep, "/")
 
 
 def _folded(name: str) -> str:

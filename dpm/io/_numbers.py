@@ -56,15 +56,15 @@ def _convert(table: Table, record: Record, titles: list[str]) -> list[float]:
             problem = f"column {title} holds {cell.strip()!r}, which is not a finite number"
             raise table.error(f"{problem}; {_remedy(cell)}", record.line)
         numbers.append(number)
-    if all(map(math.isnan, numbers)):
+    if not any(map(str.strip, record.cells)):
         raise table.error("the row holds no number", record.line)
     return numbers
 
 
 def _remedy(cell: str) -> str:
-    if re.search(r"\d", cell) and not re.search(r"[^\W\d]|[:/]|\d-", cell):
+    if re.search(r"\d", cell) and not re.search(r"[^\W\d]|[:/\[]|\d-", cell):
         return "save the numbers without thousands separators, units or signs such as %"
-    return "turn the column into numbers or remove it, or call it 'id' if it names the rows"
+    return "correct it, or remove the column, or call the column 'id' if it names the rows"
 
 
 class _DecimalMarks:

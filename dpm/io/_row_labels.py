@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpm.io._labels import GROUP_COLUMNS, LABEL_COLUMNS, label_in
+from dpm.io._cells import GROUP_COLUMNS, LABEL_COLUMNS, label_in
 from dpm.io._row_layout import name_column
 from dpm.io._table import WHOLE_LINES, Record, Table, column_key
-from dpm.io._text import listing
+from dpm.io._text import from_csv_text, listing
 
 
 class RowLabels(NamedTuple):
@@ -19,6 +19,7 @@ class RowLabels(NamedTuple):
     labels: list[str]
     groups: list[str] | None = None
     names: list[str] | None = None
+    has_paths: bool = False
 
 
 def is_npy(path: str | os.PathLike[str]) -> bool:
@@ -58,7 +59,13 @@ def read_row_labels(path: str | os.PathLike[str], n_rows: int, column: str | Non
 def in_order_of(
     names: list[str] | None, n_rows: int, found: RowLabels, path: str | os.PathLike[str]
 ) -> RowLabels:
-    """Match labels to rows by name if both files name them alike, and else by position."""
+    """Match labels to rows by name if both files name them alike, and else by position.
+
+    A row that is not listed gets no label.
+    """
+    if names is None and found.has_paths:  # Our own tables call a row without a name by its number.
+        numbers = [str(number) for number in range(1, n_rows + 1)]
+        names = numbers if set(found.names or ()) <= set(numbers) else None
     if names is None or found.names in (None, names) or set(names).isdisjoint(found.names or ()):
         if len(found.labels) != n_rows:
             raise ValueError(f"{path} has {len(found.labels):,} labels for {n_rows:,} rows")
@@ -66,10 +73,16 @@ def in_order_of(
     place = {name: n for n, name in enumerate(found.names or ())}
     if len(place) < len(found.labels) or len(set(names)) < n_rows:
         raise ValueError(f"{path}: some names occur twice, so labels cannot be matched to rows")
-    if missing := [name for name in names if name not in place]:
-        raise ValueError(f"{path} does not list the row(s) {listing(missing)}")
-    labels = [found.labels[place[name]] for name in names]
-    return RowLabels(labels, found.groups and [found.groups[place[name]] for name in names], names)
+    if (strays := place.keys() - names) and not place.keys() >= set(names):
+        raise ValueError(
+            f"{path} lacks some rows and names others that don't exist, such as "
+            f"{listing(sorted(strays))}; do the two files number the rows alike?"
+        )
+
+    def reordered(column: list[str]) -> list[str]:
+        return [column[place[name]] if name in place else "" for name in names]
+
+    return RowLabels(reordered(found.labels), found.groups and reordered(found.groups), names)
 
 
 def _from_array(path: str | os.PathLike[str]) -> list[str]:
@@ -91,7 +104,8 @@ def _from_table(table: Table, separator: str, header: Record, wanted: tuple[str,
     return RowLabels(
         [label_in(table, record, label, is_ours) for record in records],
         None if group is None else [record.cell(group) for record in records],
-        None if name is None else [record.cell(name) for record in records],
+        None if name is None else [from_csv_text(record.cell(name)) for record in records],
+        has_paths=name is not None and column_key(header.cells[name]) == "path",
     )
 
 

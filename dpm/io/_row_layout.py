@@ -3,16 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
-from dpm.io._labels import GROUP_COLUMNS, PATH_COLUMNS
+from dpm.io._cells import GROUP_COLUMNS, PATH_COLUMNS
 from dpm.io._numbers import number_in
 from dpm.io._table import Record, Table, column_key, usual_width
 from dpm.io._text import listing
 
 # Columns that name a row. As features they would give away the order of a sorted table.
-_NAME_COLUMNS = (*PATH_COLUMNS, "id", "imageid", "rowid", "sampleid", "name", "index", "unnamed0")
+_NAME_COLUMNS = (*chain(*PATH_COLUMNS), "rowid", "sampleid", "index", "unnamed0")
 
 
 class RowLayout(NamedTuple):
@@ -35,6 +35,8 @@ def find_layout(
 ) -> RowLayout:
     """Find the header among the first rows, and in it the features, the label and the names."""
     header = _named_header(sample, label_column, columns) or _likely_header(sample)
+    if header.cell(0) == "#" and len(header.cells) == len(sample[-1].cells) + 1:
+        header = header._replace(cells=header.cells[1:])  # As `numpy.savetxt` writes it.
     keys = [column_key(name) for name in header.cells]
     label = None if label_column is None else _label_place(table, header, label_column)
     features = None

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpm.io._labels import label_in, warn_of_left_out, warn_of_near_names
+from dpm.io._cells import label_in, warn_of_left_out, warn_of_near_names
 from dpm.io._numbers import read_numbers
 from dpm.io._row_labels import RowLabels, in_order_of, is_npy, load_npy, read_row_labels
 from dpm.io._row_layout import RowLayout, find_layout
 from dpm.io._table import Record, Table, usual_width
-from dpm.io._text import listing
+from dpm.io._text import from_csv_text, listing
 
 _FEWEST_ROWS_OF_A_COUNTER = 10
 
@@ -91,7 +91,7 @@ def _read_table(table: Table, label_column: str | None, columns: Sequence[str] |
         )
     if columns is None and layout.feature_names is not None:
         _warn_of_counters(table, X, layout.feature_names)
-    names = about.names if about.names and any(about.names) else []
+    names = _numbered(about.names) if about.names and any(about.names) else []
     return Rows(
         X,
         None if layout.label is None else about.labels,
@@ -114,7 +114,7 @@ def _features(table: Table, separator: str, layout: RowLayout, about: Any) -> It
             width = len(layout.header.cells)
             raise table.error(f"only {len(record.cells)} of {width} cells", record.line)
         about.groups.append(record.cell(layout.group))
-        about.names.append(record.cell(layout.name))
+        about.names.append(from_csv_text(record.cell(layout.name)))
         yield Record(record.line, [record.cells[n] for n in layout.features])
     warn_of_left_out(table, unlabelled, "a label")
 
@@ -132,9 +132,13 @@ def _warn_of_counters(table: Table, X: NDArray[Any], names: list[str]) -> None:
 
 def _with_every_name(rows: Rows) -> Rows:
     """Number the rows that have no name. A row without a group is a group of its own."""
-    names = [name or str(n) for n, name in enumerate(rows.names or [""] * len(rows.X), 1)]
+    names = _numbered(rows.names or [""] * len(rows.X))
     groups = rows.groups and [group or f"row {n}" for n, group in enumerate(rows.groups, 1)]
     return rows._replace(names=names, groups=groups)
+
+
+def _numbered(names: list[str]) -> list[str]:
+    return [name or str(number) for number, name in enumerate(names, 1)]
 
 
 def _labelled(rows: Rows, source: str) -> Rows:

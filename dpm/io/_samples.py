@@ -10,6 +10,8 @@ from dpm.io._errors import ImageError
 # Arithmetic on floats in [0, 1] may overshoot a little; half a grey level is harmless.
 _FLOAT_SLACK = 0.5 / 255
 _SENSOR_DEPTHS = (8, 10, 12)
+# Floats up to this are on the scale of 0 to 1 with highlights, not nearly black on that of 255.
+_BRIGHTEST_HIGHLIGHT = 16
 
 
 def to_uint8(array: NDArray[Any]) -> NDArray[np.uint8]:
@@ -49,6 +51,8 @@ def scale_unstated(samples: NDArray[Any]) -> NDArray[np.uint8]:
         raise ImageError("the image contains NaN or infinite values")
     if low < 0 or high > 65535:
         return to_uint8((samples.astype(np.float64) - low) / ((high - low) or 1))
+    if samples.dtype.kind == "f" and 1 < high < _BRIGHTEST_HIGHLIGHT:
+        return to_uint8(samples / high)
     if high > 255:
         return to_uint8(samples.astype(np.uint16))
     return to_uint8(np.rint(samples).astype(np.uint8) if high > 1 else samples)

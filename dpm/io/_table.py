@@ -89,8 +89,10 @@ class Table:
     def body(self, separator: str, header: Record) -> Iterator[Record]:
         """Yield the rows below a header, without comments and without repeats of the header."""
         width = max(n for n, name in enumerate(header.cells, 1) if name.strip())
+        # A row of data may equal a header of numbers.
+        repeat = header.cells if any(map(str.isalpha, "".join(header.cells))) else None
         for record in self.records(separator):
-            if record.line <= header.line or record.cells == header.cells or is_comment(record):
+            if record.line <= header.line or record.cells == repeat or is_comment(record):
                 continue
             if any(map(str.strip, record.cells[width:])):
                 raise self.error(
