@@ -1,0 +1,122 @@
+"""The review of a batch: proposed groups, loners and classes, with the doubtful answers first."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_consistent_length
+
+from dpm.io import printable
+from dpm.reports.review._map import lay_out
+from dpm.reports.review._page import write_page
+from dpm.reports.review._samples import LabelCodes, Nearest, Samples, section
+
+# A p-value below this speaks against accepting a sample, and one above it against rejecting it.
+_UNUSUAL = 0.1
+
+
+def write_triage_review(
+    out: str | os.PathLike[str],
+    batch: Samples,
+    result: Any,
+    *,
+    classes: Sequence[Any] | np.ndarray,
+    unknown_label: Any,
+    examples: Samples | None,
+    nearest: Nearest | None,
+    train_arguments: Sequence[str] | None,
+    skipped: Sequence[tuple[str, str]] = (),
+    n_jobs: int | None = None,
+) -> Path:
+    """Write ``review.html`` and its pictures into the folder `out`, and return the page's path.
+
+    Parameters
+    ----------
+    batch : Samples
+        Its labels are the model's answers.
+    result : Triage
+    examples, nearest
+        The training examples, and the nearest of them to each sample, if the model kept any.
+    train_arguments : sequence of str or None
+        What follows ``dpm train --labels FILE``, unquoted. None if the model cannot be taught.
+    skipped : sequence of (path, reason)
+        Files that could not be read.
+    """
+    check_consistent_length(batch.names, result.best_guess, result.p_value, result.group)
+    examples = examples or Samples([], [])
+    encode = LabelCodes([*classes, unknown_label])
+    unknown = encode([unknown_label])[0]
+    labels, example_labels = encode(batch.labels), encode(examples.labels)
+    group, p_value = np.asarray(result.group), np.asarray(result.p_value)
+
+    accepted = labels != unknown
+    doubtful = np.where(accepted, p_value < _UNUSUAL, p_value > _UNUSUAL)
+    if nearest is not None:
+        doubtful |= accepted & _outvoted(labels, example_labels, nearest.indices)
+    sureness = np.where(accepted, 1, -1) * np.asarray(result.score)
+    order = np.lexsort((sureness, ~doubtful))
+
+    sections = [
+        section("group", f"Group {number + 1}", order[group[order] == number])
+        for number in np.unique(group[group >= 0])
+    ]
+    alone = order[group[order] < 0]
+    sections.append(section("loners", "In no group", alone[~accepted[alone]]))
+    sections += [
+        section("class", name, alone[labels[alone] == code], label=code)
+        for code, name in enumerate(encode.names)
+        if code != unknown
+    ]
+
+    content = {
+        "kind": "triage",
+        "labels": encode.names,
+        "unknown": unknown,
+        "label": labels,
+        "guess": encode(result.best_guess),
+        "doubtful": doubtful,
+        "pValue": p_value.round(4),
+        "group": group,
+        "strangers": [result.unknown_share, *result.unknown_share_interval],
+        "acceptedError": result.accepted_error,
+    }
+    if batch.coordinates is not None:
+        clusters = np.where(group >= 0, len(encode.names) + group, labels)
+        parts = [(batch.coordinates, clusters)]
+        if examples.coordinates is not None:
+            parts.append((examples.coordinates, example_labels))
+        points, *training = lay_out(parts)
+        content["map"] = {"points": points}
+        if training:
+            content["map"] |= {"training": training[0], "trainingLabel": example_labels}
+
+    example_files: list[str | None] = []
+    if nearest is not None:
+        # Only the examples that are some sample's neighbour need a name and a picture.
+        shown = np.unique(nearest.indices[nearest.indices >= 0])
+        renumbered = np.where(nearest.indices >= 0, np.searchsorted(shown, nearest.indices), -1)
+        nearest = Nearest(renumbered, nearest.similarities)
+        example_files = examples.files_of(shown)
+        names = [printable(examples.names[index]) for index in shown]
+        content["examples"] = {"names": names, "label": example_labels[shown]}
+
+    return write_page(
+        out,
+        content,
+        batch,
+        sections,
+        nearest=nearest,
+        example_files=example_files,
+        train_arguments=train_arguments,
+        skipped=skipped,
+        n_jobs=n_jobs,
+    )
+
+
+def _outvoted(labels: np.ndarray, example_labels: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Whether most of each sample's nearest examples have another label."""
+    present = indices >= 0
+    against = present & (example_labels[indices] != labels[:, None])
+    return 2 * against.sum(axis=1) > present.sum(axis=1)

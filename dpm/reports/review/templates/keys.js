@@ -1,0 +1,119 @@
+// The keyboard, and the help that lists it.
+
+import { ACTIONS, perform, redo, SECTION_ACTIONS, undo } from "actions.js";
+import { enlarge, isEnlarged } from "details.js";
+import { byId, element } from "dom.js";
+import { positionBelow, rowsInSight, scrollToSection } from "grid.js";
+import { toggleMap } from "map.js";
+import { toggleFilter } from "overview.js";
+import { isAudit, noun } from "review.js";
+import { save } from "saving.js";
+import { clearFilter, current, moveTo, sectionAt, select, toggle, view } from "view.js";
+
+const MOVES = {
+  ArrowLeft: () => view.cursor - 1,
+  ArrowRight: () => view.cursor + 1,
+  ArrowUp: () => positionBelow(-1),
+  ArrowDown: () => positionBelow(1),
+  PageUp: () => positionBelow(-rowsInSight()),
+  PageDown: () => positionBelow(rowsInSight()),
+  Home: () => 0,
+  End: () => Infinity,
+};
+
+const inSection = (run) => () => view.sections.length && run(sectionAt(view.cursor));
+const jump = (steps) =>
+  inSection((section) =>
+    scrollToSection(view.sections[view.sections.indexOf(section) + steps] ?? section),
+  );
+const pressSectionButton = ({ kind, members }) => SECTION_ACTIONS[kind]?.run(members);
+
+function back() {
+  if (isEnlarged()) enlarge(false);
+  else if (view.selected.size) select([]);
+  else clearFilter();
+}
+
+const SHORTCUTS = [
+  { key: "Arrows", text: "Move; with Shift, select" },
+  { key: "J", text: "Next section", run: jump(1) },
+  { key: "K", text: "Previous section", run: jump(-1) },
+  {
+    key: "Enter",
+    text: "Enlarge, or go back",
+    run: () => view.shown.length && enlarge(!isEnlarged()),
+  },
+  { key: "Space", text: `Select this ${noun}`, run: inSection(() => toggle([current()])) },
+  { key: "A", text: "Select this section", run: inSection(({ members }) => toggle(members)) },
+  { key: "Ctrl+A", text: "Select all that is shown", run: () => select(view.shown) },
+  { key: "Escape", text: "Deselect, then show all", run: back },
+  ...ACTIONS.map((action) => ({
+    ...action,
+    key: action.key.toUpperCase(),
+    run: () => perform(action),
+  })),
+  { key: "G", text: "Press this section's button", run: inSection(pressSectionButton) },
+  { key: "D", text: "Show only the doubtful", run: () => toggleFilter("doubtful") },
+  { key: "H", text: "Hide the decided", run: () => toggleFilter("undecided") },
+  { key: "/", text: "Find by name", run: () => byId("search").focus() },
+  { key: "M", text: "Open or close the map", run: () => toggleMap({ withKeys: true }) },
+  { key: "Ctrl+Z", text: "Undo", run: undo },
+  { key: "Ctrl+Shift+Z", text: "Redo", run: redo },
+  { key: "Ctrl+Y", run: redo },
+  { key: "Ctrl+S", text: "Save", run: save },
+  { key: "?", text: "This help", run: () => byId("help").showModal() },
+];
+
+function nameOfKey({ key, code, ctrlKey, metaKey, shiftKey }) {
+  // A keyboard without Latin letters is read by the place of its keys.
+  const letter = /^[^\0-\x7f]$/.test(key) && code.startsWith("Key") ? code.slice(3) : key;
+  const name = key === " " ? "Space" : letter.length === 1 ? letter.toUpperCase() : letter;
+  return ctrlKey || metaKey ? `Ctrl+${shiftKey ? "Shift+" : ""}${name}` : name;
+}
+
+function press(event) {
+  const { target, key } = event;
+  if (event.defaultPrevented || event.altKey || document.querySelector("dialog[open]")) return;
+  const name = nameOfKey(event);
+  if (target === byId("search") && name !== "Ctrl+S") {
+    if (!["Enter", "ArrowDown", "Escape"].includes(key)) return;
+    byId("grid").focus();
+    if (key === "Escape") clearFilter();
+  } else if (target.matches("button, summary") && (name === "Enter" || name === "Space")) {
+    return;
+  } else if (name in MOVES) {
+    byId("grid").focus({ preventScroll: true });
+    moveTo(MOVES[name](), { extend: event.shiftKey });
+  } else {
+    const shortcut = SHORTCUTS.find((candidate) => candidate.key === name);
+    if (!shortcut?.run) return;
+    shortcut.run();
+  }
+  event.preventDefault();
+}
+
+function writeHelp() {
+  const task = isAudit
+    ? `Correct the wrong labels and leave out the copies. Whatever you do not touch is kept.`
+    : `Confirm or correct the answers, and name the groups. Only what you decide is taught.`;
+  byId("help-text").textContent = `${task} Click a ${noun} to see why it is there. To select many,
+    click their circles, or hold Shift. This browser remembers your decisions, and Save writes them
+    to a table for “dpm train --labels”. Your ${noun}s are never changed.`;
+  const entry = ({ key, text }) =>
+    element("div", {}, element("dt", {}, element("kbd", {}, key)), element("dd", {}, text));
+  byId("keys").append(...SHORTCUTS.filter(({ text }) => text).map(entry));
+}
+
+export function startKeys() {
+  writeHelp();
+  byId("open-help").onclick = () => byId("help").showModal();
+  addEventListener("keydown", press);
+  // After a click on a button, Space and Enter belong to the thumbnails again.
+  addEventListener(
+    "click",
+    ({ detail, target }) => {
+      if (detail && target.closest("button") && !target.closest("dialog")) byId("grid").focus();
+    },
+    { capture: true },
+  );
+}

@@ -1,0 +1,100 @@
+// Which samples are shown, which are selected, and where the cursor is.
+//
+// A position counts through the shown samples. It is not a sample's index: filters hide some,
+// and an audit may show one both as doubtful and as a copy.
+
+import { isDecided } from "decisions.js";
+import { announce, clamp, on } from "dom.js";
+import { review } from "review.js";
+
+const NO_FILTER = { text: "", doubtful: false, undecided: false, subset: null };
+
+export const view = {
+  filter: NO_FILTER, // `subset` is a set of samples, such as a region of the map.
+  sections: [], // Those of the review with their shown members, and the position of the first.
+  shown: [], // The sample at each position.
+  cursor: 0,
+  selected: new Set(),
+};
+let range = null; // While a range grows: where it began, and what was selected before.
+
+export const current = () => view.shown[view.cursor];
+export const sectionAt = (position) => view.sections.findLast(({ start }) => start <= position);
+
+/** What a decision applies to: the selection, or else the sample under the cursor. */
+export function targets() {
+  return view.selected.size ? [...view.selected] : view.shown.slice(view.cursor, view.cursor + 1);
+}
+
+export function setFilter(changes) {
+  view.filter = { ...view.filter, ...changes };
+  refilter(() => 0);
+}
+
+export const clearFilter = () => setFilter(NO_FILTER);
+
+function passes(index) {
+  const { text, doubtful, undecided, subset } = view.filter;
+  return (
+    (!subset || subset.has(index)) &&
+    (!doubtful || review.doubtful[index]) &&
+    (!undecided || !isDecided(index)) &&
+    (!text || review.names[index].toLowerCase().includes(text.toLowerCase()))
+  );
+}
+
+/** The cursor keeps its sample if that is still shown, and otherwise goes to `fallback()`. */
+function refilter(fallback) {
+  const sample = current();
+  let start = 0;
+  view.sections = review.sections.flatMap((whole) => {
+    const members = whole.members.filter(passes);
+    start += members.length;
+    return members.length ? { ...whole, whole, members, start: start - members.length } : [];
+  });
+  view.shown = view.sections.flatMap(({ members }) => members);
+  view.cursor = view.shown.includes(sample) ? view.shown.indexOf(sample) : fallback();
+  // Nothing out of sight stays selected, where it could be relabelled unawares.
+  view.selected = new Set([...view.selected].filter(passes));
+  range = null;
+  announce("shown");
+}
+
+on("decisions", () => {
+  if (!view.filter.undecided) return;
+  const next = view.shown.slice(view.cursor).find(passes);
+  refilter(() =>
+    next === undefined ? Math.max(0, view.shown.length - 1) : view.shown.indexOf(next),
+  );
+});
+
+/** Move the cursor. With `extend`, select everything from where the range began. */
+export function moveTo(position, { extend = false } = {}) {
+  range = extend ? (range ?? { anchor: view.cursor, before: [...view.selected] }) : null;
+  view.cursor = clamp(position, 0, Math.max(0, view.shown.length - 1));
+  if (range) {
+    const [first, last] = [range.anchor, view.cursor].sort((a, b) => a - b);
+    view.selected = new Set([...range.before, ...view.shown.slice(first, last + 1)]);
+  }
+  announce("selection");
+}
+
+/** Put the cursor on a sample, lifting the filters if they hide it. */
+export function reveal(index) {
+  if (!passes(index)) clearFilter();
+  if (view.shown.includes(index)) moveTo(view.shown.indexOf(index));
+}
+
+export function select(indices) {
+  view.selected = new Set(indices);
+  range = null;
+  announce("selection");
+}
+
+/** Add samples to the selection, or take them out if all are in it. */
+export function toggle(indices) {
+  const these = new Set(indices);
+  const allIn = indices.every((index) => view.selected.has(index));
+  const selected = [...view.selected];
+  select(allIn ? selected.filter((index) => !these.has(index)) : [...selected, ...indices]);
+}
