@@ -67,7 +67,7 @@ def report(kind, paths, model):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path, required=True, help="holds flowers17/ and scenes8/")
-parser.add_argument("--photos", type=int, default=17, help="large files of each kind")
+parser.add_argument("--photos", type=int, default=12, help="large files of each kind")
 args = parser.parse_args()
 
 flowers, labels = map(np.array, dpm.read_class_folders(args.data / "flowers17"))
