@@ -1,12 +1,13 @@
 """Finding a network's files, and refusing those that cannot be trusted."""
 
+import socket
 from pathlib import Path
 
 import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
-from huggingface_hub import constants, errors
+from huggingface_hub import constants, errors, file_download
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import save_file
 from tiny_networks import (
@@ -63,6 +64,17 @@ def test_weights_that_cannot_be_had_give_the_remedy(offline):
     assert "DPM_DINOV2_DIR" in message and "\n" not in message
 
 
+def test_a_hub_that_does_not_answer_gives_one_error_and_no_retries(offline, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("it waited to try again"))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/config.json"
+        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *names, **options: url)
+        monkeypatch.setattr(file_download, "hf_hub_url", huggingface_hub.hf_hub_url)
+        assert "Check the name and the connection" in refusal(DINOV2)
+
+
 def test_a_folder_stands_in_for_the_default_weights(request, monkeypatch):
     [weights] = open_checkpoint(DINOV2, DINOV2_REVISION).weights
     request.getfixturevalue("offline")
@@ -80,7 +92,7 @@ def test_other_weights_cannot_stand_in(offline, folder, monkeypatch):
 def test_a_saved_model_keeps_its_commit_when_the_branch_moves(offline, folder, monkeypatch):
     branch = ["a" * 40]
 
-    def download(name, file, revision):
+    def download(name, file, revision, **options):
         commit = revision or branch[-1]
         snapshot = Path(constants.HF_HUB_CACHE, "models--some--network", "snapshots", commit)
         if not (write_dinov2(snapshot, dinov2_tensors(seed=branch.index(commit))) / file).exists():

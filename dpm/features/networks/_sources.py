@@ -39,10 +39,15 @@ class Hub:
     def _fetch(self, file: str) -> Path | None:
         from huggingface_hub import errors, hf_hub_download
 
+        outage = self._outage(file)
         try:
-            path = Path(hf_hub_download(self.name, file, revision=self.commit))
-        except errors.LocalEntryNotFoundError as error:  # The hub did not answer.
-            raise OSError(self._advice(file, error)) from error
+            path = Path(
+                hf_hub_download(
+                    self.name, file, revision=self.commit, local_files_only=bool(outage)
+                )
+            )
+        except errors.LocalEntryNotFoundError as error:
+            raise OSError(self._advice(file, outage or error)) from error
         except errors.EntryNotFoundError:
             return None
         except Exception as error:  # The HTTP client's own errors share no base with the hub's.
@@ -50,6 +55,18 @@ class Hub:
         # A branch may move between two downloads, so the other files come from this commit.
         self.commit = path.parts[-1 - len(Path(file).parts)]
         return path
+
+    def _outage(self, file: str) -> Exception | None:
+        """Why the hub does not answer. A download would print half a minute of retries first."""
+        from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+
+        try:
+            get_hf_file_metadata(hf_hub_url(self.name, file, revision=self.commit))
+        except errors.HfHubHTTPError:
+            return None  # A refusal is an answer, which the download will explain.
+        except Exception as error:
+            return error
+        return None
 
     def _advice(self, file: str, error: Exception) -> str:
         revision = f" --revision {self.commit}" if self.commit else ""
