@@ -12,13 +12,15 @@ from dpm.io import ImageError, as_image, content_key, prescaled
 
 
 class PhotoTasks:
-    """Gives each photo the vectors of all `views`, end to end, from one decoding."""
+    """Gives each photo the vectors of all `views`, end to end, from one decoding if `shared`."""
 
-    def __init__(self, views: Sequence[View], *, mirror: bool, prescale: bool) -> None:
-        self.views, self.mirror, self.prescale = views, mirror, prescale
+    def __init__(
+        self, views: Sequence[View], *, mirror: bool, prescale: bool, shared: bool
+    ) -> None:
+        self.views, self.mirror, self.prescale, self.shared = views, mirror, prescale, shared
         sides = [view.extractor.max_side for view in views]
         self.max_side = None if None in sides else max(filter(None, sides))
-        how = prescale, self.max_side, len(views) > 1, mirror
+        how = prescale, self.max_side, shared, mirror
         self.shelves = [Shelf.of(view.features, view.encoder, how) for view in views]
 
     def vectors(self, batch: Sequence[Any]) -> list[np.ndarray | ImageError]:
@@ -43,7 +45,7 @@ class PhotoTasks:
                 if shelf:
                     for key, vector in zip(keys, kept, strict=True):
                         shelf.put([vector], key)
-            results.append(kept)
+            results.append(list(map(view.as_part, kept)))
         return results
 
     def codebook_samples(self, n_images: int, item: tuple[int, Any, int]) -> list[LocalFeatures]:
@@ -69,8 +71,8 @@ class PhotoTasks:
     def _decode(self, image: Any) -> Any:
         if self.prescale:
             image = prescaled(image, self.max_side)
-        # A lone view decodes for itself, which spares a grey one the colours.
-        return image if len(self.views) == 1 else as_image(image, max_side=self.max_side)
+        # A view that decodes for itself is spared the colours if it is grey.
+        return as_image(image, max_side=self.max_side) if self.shared else image
 
 
 def numbered(error: ImageError, number: int) -> ImageError:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from dpm._support.checks import check_choice
+from dpm.features._colour import ColourHistogram
 from dpm.features._scene import SceneFeatures
 from dpm.features._views import View
 from dpm.features.encoding import FisherEncoder
@@ -12,11 +13,15 @@ from dpm.features.networks import PretrainedEmbedding
 
 
 class Preset(NamedTuple):
-    """`views` makes the unfitted views. An `editable` model always keeps its vectors."""
+    """`views` makes the unfitted views. An `editable` model always keeps its vectors.
+
+    An `optional` view, which must need no fitting, joins them where the labels show that it helps.
+    """
 
     summary: str
     views: Callable[[], list[View]]
     editable: bool = False
+    optional: Callable[[], View] | None = None
 
 
 def _dense() -> View:
@@ -33,21 +38,36 @@ def _paper() -> View:
     return View("corners", HarrisLaplaceSIFT(), FisherEncoder(improved=False, include_weights=True))
 
 
+def _network() -> View:
+    return View("network", PretrainedEmbedding())
+
+
 def _colour() -> View:
-    return View("colour", DenseSIFT(), FisherEncoder(128, pca_components=61, use_colours=True))
+    return View("colour", ColourHistogram(), weight=0.25)
 
 
-def _network(pooling: str = "output") -> View:
-    return View("network", PretrainedEmbedding(pooling=pooling))
+def _auto() -> list[View]:
+    """Beside the network, a few large patches at one size of photo do as well as many small."""
+    patches = DenseSIFT(6, bin_sizes=(4, 6, 9, 12), max_side=192, enlarge=True)
+    encoder = FisherEncoder(
+        128, pca_components=62, use_positions=True, max_samples=25_000, max_iter=8
+    )
+    return [
+        View("network", PretrainedEmbedding(pooling="layers"), weight=0.47),
+        View("pattern", patches, encoder, width=4096, weight=0.38),
+        View("colour", ColourHistogram(), weight=0.15),
+    ]
 
 
 PRESETS = {
     "auto": Preset(
         "a pretrained network and Fisher vectors together; the best for most photos",
-        lambda: [_network("layers"), _dense(), _colour()],
+        _auto,
         editable=True,
     ),
-    "dense": Preset("Fisher vectors; quick, and needs no download", lambda: [_dense()]),
+    "dense": Preset(
+        "Fisher vectors; quick, and needs no download", lambda: [_dense()], optional=_colour
+    ),
     "accurate": Preset("a slower, larger and better version of dense", lambda: [_accurate()]),
     "paper": Preset("the pipeline of Papp and Szűcs", lambda: [_paper()]),
     "dinov2": Preset("the pretrained network alone", lambda: [_network()]),

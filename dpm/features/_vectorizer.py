@@ -1,7 +1,7 @@
 """From images to one vector each."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from copy import copy
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -38,8 +38,8 @@ def _stages_to_view(state: State) -> State:
 
 @saved_as(
     "image-vectorizer",
-    fitted=("views_", "prescale_"),
-    implied={"prescale_": False},
+    fitted=("views_", "prescale_", "shared_decoding_"),
+    implied={"prescale_": False, "shared_decoding_": False},
     migrations={1: _stages_to_view},
 )
 class ImageVectorizer(TransformerMixin, BaseEstimator):
@@ -98,13 +98,15 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
         chosen = np.sort(rng.permutation(len(images))[:_MOST_CODEBOOK_IMAGES])
         seeds = rng.randint(2**31, size=len(chosen))
         sample = [(n, images[n], seed) for n, seed in zip(chosen, seeds, strict=True)]
+        seed = rng.randint(2**31)
 
-        views = self._unfitted_views(images[0], [images[n] for n in chosen], rng.randint(2**31))
-        _fit_encoders(views, sample, self.n_jobs)
+        views = self._unfitted_views(images[0], [images[n] for n in chosen], seed)
+        tasks = PhotoTasks(views, mirror=False, prescale=True, shared=len(views) > 1)
+        _fit_encoders(tasks, sample, self.n_jobs)
         if len(views) > 1:
-            vectors = PhotoTasks(views, mirror=False, prescale=True).vectors_by_view(images[:1])
-            views = [replace(v, width=len(row)) for v, (row,) in zip(views, vectors, strict=True)]
-        self.views_, self.prescale_ = views, True
+            rows = tasks.vectors_by_view(images[:1])
+            views = [view.sized_for(row, seed) for view, (row,) in zip(views, rows, strict=True)]
+        self.views_, self.prescale_, self.shared_decoding_ = views, True, tasks.shared
         return self
 
     def transform(self, images: Iterable[Any]) -> np.ndarray:
@@ -118,7 +120,9 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
         images = image_list(images)
         size = max(view.extractor.batch_size for view in self.views_)
         batches = (images[start : start + size] for start in range(0, len(images), size))
-        tasks = PhotoTasks(self.views_, mirror=self.mirror, prescale=self.prescale_)
+        tasks = PhotoTasks(
+            self.views_, mirror=self.mirror, prescale=self.prescale_, shared=self.shared_decoding_
+        )
         results = chain.from_iterable(_run(PhotoTasks.vectors, batches, tasks, n_jobs=self.n_jobs))
         return iter(progress(results, "Encoding photos", len(images)))
 
@@ -150,12 +154,21 @@ class ImageVectorizer(TransformerMixin, BaseEstimator):
         return views
 
     def _check_state(self) -> None:
-        check_flags(mirror=self.mirror, prescale_=self.prescale_)
+        check_flags(
+            mirror=self.mirror, prescale_=self.prescale_, shared_decoding_=self.shared_decoding_
+        )
         expect(isinstance(self.views_, list) and self.views_, "at least one view")
         for view in self.views_:
             expect(isinstance(view, View), "views")
             expect(len(self.views_) == 1 or view.width, "the width of each view")
             view._check_state()  # One from a migration has not been through the loader.
+
+
+def with_views(vectorizer: ImageVectorizer, views: list[View]) -> ImageVectorizer:
+    """A copy of a fitted vectorizer with other fitted views, which see photos as its own did."""
+    changed = copy(vectorizer)
+    changed.views_ = views
+    return changed
 
 
 def spans_of(vectorizer: ImageVectorizer, n_columns: int) -> list[Span]:
@@ -184,11 +197,10 @@ def _vectors(vectorizer: ImageVectorizer, images: Iterable[Any]) -> Iterator[np.
         yield result
 
 
-def _fit_encoders(views: list[View], sample: list[Any], n_jobs: int | None) -> None:
-    encoders = [as_encoder(view.encoder) for view in views if view.encoder is not None]
+def _fit_encoders(tasks: PhotoTasks, sample: list[Any], n_jobs: int | None) -> None:
+    encoders = [as_encoder(view.encoder) for view in tasks.views if view.encoder is not None]
     if not encoders:
         return
-    tasks = PhotoTasks(views, mirror=False, prescale=True)
     parts = _run(PhotoTasks.codebook_samples, sample, tasks, len(sample), n_jobs=n_jobs)
     by_encoder = zip(*progress(parts, "Sampling descriptors", len(sample)), strict=True)
     for encoder, descriptors in zip(encoders, by_encoder, strict=True):

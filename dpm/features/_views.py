@@ -1,14 +1,15 @@
 """A view: one way of turning a photo into one vector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from dpm._support.checks import check_between
 from dpm._support.geometry import Geometry
 from dpm._support.kinds import saved_as
-from dpm._support.state import expect
+from dpm._support.state import expect, expect_array
 from dpm.features._extractor import Extractor
 from dpm.features._foreign import as_encoder, as_extractor
 from dpm.features.encoding import FisherEncoder
@@ -21,13 +22,17 @@ from dpm.io import as_image
 class View:
     """The `features` look at the pixels. If they give local descriptors, the `encoder` pools them.
 
-    `width` is the vector's length. It is recorded only where a model has several views.
+    The other fields say how the vector joins those of other views. It is scaled until its squared
+    length is the `weight`, if there is one. It takes up `width` columns: a longer one is folded
+    into so many by a count sketch, which adds up its entries with random `signs`.
     """
 
     name: str
     features: Any
     encoder: Any = None
     width: int | None = None
+    weight: float | None = None
+    signs: np.ndarray | None = None
 
     @property
     def extractor(self) -> Extractor:
@@ -54,6 +59,22 @@ class View:
         mirrored = [as_image(image, max_side=self.extractor.max_side)[:, ::-1] for image in images]
         return list(map(_blend, plain, self.vectors(mirrored)))
 
+    def sized_for(self, vector: np.ndarray, seed: int) -> "View":
+        """This view, with the width and signs that vectors like this one need."""
+        if self.width is None or len(vector) <= self.width:
+            return replace(self, width=len(vector))
+        signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.int8), len(vector))
+        return replace(self, signs=signs)
+
+    def as_part(self, vector: np.ndarray) -> np.ndarray:
+        """One of the `vectors`, as it stands among those of the other views."""
+        if self.signs is not None and self.width is not None:
+            padded = np.pad(vector * self.signs, (0, -len(vector) % self.width))
+            vector = padded.reshape(-1, self.width).sum(axis=0)
+        if self.weight is None or not (square := np.square(vector).sum()):
+            return vector
+        return vector * np.float32(np.sqrt(self.weight / square))
+
     def codebook_sample(self, image: Any, n_images: int, seed: int) -> LocalFeatures:
         """This image's share of the descriptors on which the encoder is fitted."""
         rng = np.random.default_rng(seed)
@@ -73,6 +94,10 @@ class View:
         expect(isinstance(self.features, Extractor), "image features")
         expect(isinstance(self.encoder, FisherEncoder | None), "a Fisher encoder or none")
         expect(self.width is None or (type(self.width) is int and self.width > 0), "a view's width")
+        if self.weight is not None:
+            check_between("a view's weight", self.weight, 1e-6, 1)
+        if self.signs is not None:
+            expect(len(expect_array(self.signs, "i", (None,))) > (self.width or 0), "a sketch")
         if self.encoder is not None:
             self.encoder._check_state()  # The loader would let an unfitted one pass as a setting.
 

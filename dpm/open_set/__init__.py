@@ -12,6 +12,9 @@ from dpm.open_set._decisions import Decisions, join_decisions
 from dpm.open_set._inputs import stack_rows
 from dpm.open_set._model import DoubleProbabilityModel
 from dpm.open_set._options import follow_threshold_options
+from dpm.open_set._quality import Quality
+from dpm.open_set._responses import is_frozen
+from dpm.open_set._view_weights import choose_weights, rehearsal_rows
 from dpm.open_set._views import check_feasible, fit_on_views
 
 __all__ = ["Decisions", "DoubleProbabilityModel", "OpenSetClassifier"]

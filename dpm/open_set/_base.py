@@ -18,7 +18,7 @@ from dpm._support.labels import (
 from dpm._support.sampling import check_class_sizes, tuning_rows
 from dpm.open_set._answers import Answering
 from dpm.open_set._options import check_options, follow_threshold_options, no_unknowns_error
-from dpm.open_set._sources import EvidenceSource
+from dpm.open_set._sources import EvidenceSource, HeldOut
 from dpm.open_set._state import check_decision_state
 from dpm.open_set.calibration import (
     MIN_CLASSES,
@@ -149,6 +149,7 @@ class OpenSetDecider(Answering):
     def _begin_fit(self, classes: np.ndarray) -> None:
         """A fit that fails from here on must not leave a mixture of two models that answers."""
         self.__dict__.pop("rule_", None)
+        self.__dict__.pop("examples_", None)  # The commands keep the training rows there.
         warn_of_twin_classes(classes)
         self.classes_ = classes
         self.unknown_label_ = choose_unknown_label(classes, self.unknown_label)
@@ -163,17 +164,14 @@ class OpenSetDecider(Answering):
         rng: np.random.RandomState,
         class_spread: float = 0.0,
         counted: np.ndarray | slice = slice(None),
-    ) -> Evidence:
-        """Learn the score from the `tuning` rows, then the threshold from the `counted` ones.
-
-        Returns the held-out evidence about all rows.
-        """
+    ) -> HeldOut:
+        """Learn the score from the `tuning` rows, then the threshold from the `counted` ones."""
         holdouts = []
         if self.rule == "auto" and len(self.classes_) >= MIN_CLASSES:
             holdouts = source.leave_classes_out(mixes.cue_names, rng)
         variant, mix = choose_mix(mixes, holdouts, tuning)
-        held_out = source.held_out(variant)
-        evidence, truth, tuning = held_out.take(counted), truth[counted], tuning[counted]
+        held_out = HeldOut(source.held_out(variant), np.empty(0), np.empty(0, np.intp))
+        evidence, truth, tuning = held_out.evidence.take(counted), truth[counted], tuning[counted]
         self.class_scores_ = ClassScores.of(evidence.scores, truth)
         if self.rule != "auto":
             self.tables_ = ScoreTables.build(evidence.scores, truth)
@@ -182,7 +180,9 @@ class OpenSetDecider(Answering):
         score = KnownScore.learn(evidence.take(tuning), mix, class_spread)
         calibration = Calibration.of(score, evidence, truth, ~tuning, ThresholdSettings())
         if holdouts:
-            expected = holdouts[variant].expected_unknown_scores(mix, calibration.scores)
+            holdout = holdouts[variant]
+            expected = holdout.expected_unknown_scores(mix, calibration.scores)
+            held_out = HeldOut(held_out.evidence, expected, holdout.rows[holdout.unknown])
             calibration.unknown_scores = np.concatenate([calibration.unknown_scores, expected])
         self.known_score_, self.calibration_ = score, calibration
         self.threshold_ = self._threshold(

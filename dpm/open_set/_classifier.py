@@ -22,8 +22,10 @@ from dpm.open_set import _inputs as inputs
 from dpm.open_set._base import OpenSetDecider
 from dpm.open_set._fitting import fit_model
 from dpm.open_set._missing import fill_missing, typical_values
+from dpm.open_set._quality import Quality
 from dpm.open_set._responses import choose_response, is_frozen, respond
 from dpm.open_set._state import DECISION_FIELDS, DECISION_IMPLIED, check_decision_state
+from dpm.open_set._track_record import TrackRecord
 from dpm.open_set._triage import TriageMixin
 from dpm.open_set.geometry import References, Space
 from dpm.open_set.scorers import Evidence
@@ -44,8 +46,12 @@ def _estimator_has(method: str) -> Any:
         "references_",
         "fingerprints_",
         "typical_values_",
+        "column_factors_",
+        "track_record_",
+        "examples_",
     ),
-    implied=DECISION_IMPLIED | {"fingerprints_": None, "typical_values_": None},
+    implied=DECISION_IMPLIED
+    | dict.fromkeys(["fingerprints_", "typical_values_", "column_factors_", "track_record_"]),
 )
 class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
     """Give any classifier the answer "unknown".
@@ -88,6 +94,8 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
         None if there is one class and no `X_unknown`, since distance alone then decides. With
         `X_unknown`, it has the unknown label as one more class.
     threshold_ : float, array of shape (K,) with `per_class`, or None under an exact rule
+    quality_ : Quality
+        What to expect at the present threshold. None for a model file from before it existed.
     """
 
     estimator_: Any
@@ -96,6 +104,8 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
     references_: References | None
     fingerprints_: np.ndarray | None
     typical_values_: np.ndarray | None
+    column_factors_: np.ndarray | None
+    track_record_: TrackRecord | None
 
     def __init__(
         self,
@@ -172,6 +182,16 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
         scores += np.finfo(float).tiny
         return scores / scores.sum(axis=1, keepdims=True)
 
+    @property
+    def quality_(self) -> Quality | None:
+        check_is_fitted(self)
+        if self.track_record_ is None:
+            return None
+        rejected = None
+        if self.calibration_ is not None and self.threshold_ is not None:
+            rejected = self.calibration_.share_rejected(self.threshold_)
+        return self.track_record_.quality(self.classes_, self.threshold_, rejected)
+
     def _may_lack_classes(self) -> bool:
         return self.rule == "auto" and is_frozen(self.estimator)
 
@@ -196,7 +216,11 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
         matrix = inputs.numeric_matrix(X)
         if matrix is None or self.space_ is None:
             raise ValueError("X must be a table of numbers, as it was when the model was fitted.")
-        return self.space_.place(matrix)
+        return self.space_.place(self._weighted(matrix))
+
+    def _weighted(self, X: Any) -> Any:
+        """Rows of several views, with the weights that the fit gave those."""
+        return X if self.column_factors_ is None else X * self.column_factors_
 
     def _lies_on_training_rows(self, evidence: Evidence) -> np.ndarray:
         """Catches what fingerprints miss: rounded rows, and the models of files without any."""
@@ -215,7 +239,8 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
         labels = self.classes_
         if len(self.estimator_.classes_) > len(labels):
             labels = append_label(labels, self.unknown_label_)
-        return Evidence.of(respond(self.estimator_, method, X, labels), len(self.classes_))
+        scores = respond(self.estimator_, method, self._weighted(X), labels)
+        return Evidence.of(scores, len(self.classes_))
 
     def _blocks(self, X: Any) -> Iterator[Any]:
         X = self._validate(X, self._wrapped())
@@ -254,6 +279,12 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
 
     def _check_fitted_state(self) -> None:
         check_decision_state(self, has_distances=self.references_ is not None)
+        if self.column_factors_ is not None:
+            factors = expect_array(self.column_factors_, "f", (self.n_features_in_,))
+            expect(((factors > 0) & (factors < 1000)).all(), "positive weights of the views")
+        if (record := self.track_record_) is not None:
+            is_record = isinstance(record, TrackRecord) and len(record.sizes) == len(self.classes_)
+            expect(is_record, "a track record of the model's classes")
         if self.fingerprints_ is not None:
             expect_array(self.fingerprints_, "u", (None,))
         if self.typical_values_ is not None:

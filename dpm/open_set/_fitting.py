@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from dpm.open_set._foreign import route_fit_params
 from dpm.open_set._learners import choose_learner
 from dpm.open_set._metric import Metric, learn_metric
 from dpm.open_set._responses import choose_response, is_frozen, respond
-from dpm.open_set._sources import CrossValidation, GivenEvidence
+from dpm.open_set._sources import CrossValidation, GivenEvidence, HeldOut
+from dpm.open_set._track_record import TrackRecord
 from dpm.open_set._training_set import TrainingSet
+from dpm.open_set._view_weights import column_factors, scale_columns
 from dpm.open_set.scorers import Evidence, candidate_mixes
 from dpm.svm import KernelSVC
 
@@ -56,6 +59,9 @@ def fit_model(
     _check_feasible_without_copies(model, data, X_unknown is not None)
     if X_unknown is not None:
         data = _with_unknowns(model, data, X_unknown, estimator)
+    model.column_factors_ = None
+    if spans is not None and len(spans) > 1 and not is_frozen(estimator):
+        data = _weigh_views(model, data, spans)
     tuning = tuning_rows(np.where(data.is_repeat, -1, data.truth), rng)
     model.response_method_ = choose_response(estimator, model.response_method)
 
@@ -66,12 +72,13 @@ def fit_model(
     mixes = candidate_mixes(None if metric is None else metric.geometry)
     spread = 0.0 if metric is None else metric.points.class_spread(tuning)
     counted = ~data.is_repeat if data.is_repeat.any() else slice(None)
-    evidence = model._fit_decision(source, data.truth, tuning, mixes, rng, spread, counted)
+    held_out = model._fit_decision(source, data.truth, tuning, mixes, rng, spread, counted)
 
     model.estimator_, model.space_, model.references_ = source.estimator, None, None
     if metric is not None:
         model.space_ = metric.space
-        model.references_ = metric.references(data, evidence, model.known_score_)
+        model.references_ = metric.references(data, held_out.evidence, model.known_score_)
+    model.track_record_ = _track_record(data, held_out)
     model.fingerprints_, model.rule_ = data.copies.fingerprints, model.rule
 
 
@@ -94,6 +101,19 @@ def _with_unknowns(
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError("X_unknown cannot join a precomputed kernel. Pass it to calibrate.")
     return data.with_unknowns(model._validate(X_unknown, estimator), model.unknown_label_)
+
+
+def _weigh_views(model: OpenSetClassifier, data: TrainingSet, spans: Sequence[Span]) -> TrainingSet:
+    truth = np.where(data.is_repeat, -1, data.truth)
+    model.column_factors_ = factors = column_factors(data.X, spans, truth, data.groups)
+    return data if factors is None else replace(data, X=scale_columns(data.X, factors))
+
+
+def _track_record(data: TrainingSet, held_out: HeldOut) -> TrackRecord:
+    rows = np.flatnonzero((data.truth >= 0) & ~data.is_repeat)
+    guesses = held_out.evidence.guesses[rows]
+    strangers = held_out.stranger_scores, data.truth[held_out.stranger_rows]
+    return TrackRecord.of(data.truth[rows], guesses, data.groups[rows], data.n_classes, strangers)
 
 
 def _evidence_source(

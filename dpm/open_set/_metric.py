@@ -61,6 +61,8 @@ def learn_metric(
     geometry = guess_geometry(matrix.shape[1]) if spans is None else joint_geometry(spans)
     space, placed = Space.learn(matrix, geometry, data.truth, tuning, rng)
     points = TrainingPoints(placed, data.truth, space.coarse_width)
+    if spans is not None and len(spans) > 1:
+        points = points.with_finer_references()
     kept = points.choose_references(~data.is_repeat, rng)
     distances = points.out_of_fold(kept, data.folds, n_jobs) if with_distances else None
     return Metric(geometry, space, points, kept, distances)

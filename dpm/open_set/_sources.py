@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,6 +12,14 @@ from dpm.open_set._learners import AnyLearner, SvmLearner
 from dpm.open_set._metric import Metric
 from dpm.open_set.calibration import ClassHoldout, ClassSplit, hide_own_class, plan_class_splits
 from dpm.open_set.scorers import Evidence
+
+
+class HeldOut(NamedTuple):
+    """The evidence about every row, and the scores of the rows that also played strangers."""
+
+    evidence: Evidence
+    stranger_scores: np.ndarray
+    stranger_rows: np.ndarray
 
 
 class EvidenceSource(Protocol):

@@ -17,7 +17,7 @@ from dpm._support.labels import as_labels, label_indices
 from dpm._support.state import expect, expect_array
 from dpm.features import ImageVectorizer, View, find_preset, spans_of
 from dpm.io import image_list
-from dpm.open_set import Decisions, OpenSetClassifier, check_feasible, fit_on_views
+from dpm.open_set import Decisions, OpenSetClassifier, check_feasible, fit_on_views, is_frozen
 from dpm.photos._base import PhotoClassifier
 from dpm.photos._defaults import default_svm
 from dpm.photos._editing import EditingMixin
@@ -29,6 +29,7 @@ from dpm.photos._keys import (
     warn_of_two_labels,
 )
 from dpm.photos._names import portable_names
+from dpm.photos._optional_view import with_optional_view
 
 _FEWEST_STRANGERS = 2
 _NO_OPTIONS = {"false_reject_rate": None, "unknown_share": None, "per_class": False}
@@ -134,7 +135,10 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
         check_feasible(self._classifier(), labels, groups, bool(strangers))
         vectorizer = self._vectorizer()
         vectorizer.fit(images + strangers, [*labels.tolist(), *[None] * len(strangers)])
-        self._learn(self._encode(images, labels, groups, strangers, vectorizer), vectorizer)
+        examples = self._encode(images, labels, groups, strangers, vectorizer)
+        if not is_frozen(self.estimator):
+            vectorizer, examples = with_optional_view(vectorizer, examples, images + strangers)
+        self._learn(examples, vectorizer)
         return self
 
     def score_samples(self, images: Iterable[Any]) -> np.ndarray:

@@ -7,7 +7,7 @@ from PIL import Image
 
 _COLOUR_GRID = 24
 # Brightness, red against green, and yellow against blue, from 8-bit RGB.
-_OPPONENT_AXES = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]], np.float32) / 255
+OPPONENT_AXES = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]], np.float32) / 255
 
 
 class LocalFeatures(NamedTuple):
@@ -47,7 +47,7 @@ def with_colours(described: tuple[np.ndarray, np.ndarray], pixels: np.ndarray) -
     """Descriptors and positions, with the mean colour of the RGB `pixels` around each."""
     descriptors, positions = described
     grid = Image.fromarray(pixels).resize((_COLOUR_GRID,) * 2, Image.Resampling.BILINEAR)
-    colours = np.asarray(grid, dtype=np.float32).reshape(-1, 3) @ _OPPONENT_AXES
+    colours = np.asarray(grid, dtype=np.float32).reshape(-1, 3) @ OPPONENT_AXES
     return LocalFeatures(descriptors, positions, colours[cell_of(positions, (_COLOUR_GRID,) * 2)])
 
 

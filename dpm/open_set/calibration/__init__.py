@@ -10,4 +10,5 @@ from dpm.open_set.calibration._class_holdout import (
     plan_class_splits,
 )
 from dpm.open_set.calibration._class_scores import ClassScores
+from dpm.open_set.calibration._comparison import best_on_evidence, placements
 from dpm.open_set.calibration._conformal import conformal_p_values, conformal_threshold, shortfall

@@ -105,6 +105,12 @@ class Calibration:
         each = [conformal_p_values(self._of_class(k), column) for k, column in enumerate(scores.T)]
         return np.max(each, axis=0)
 
+    def share_rejected(self, threshold: float | np.ndarray) -> float:
+        """Of the known samples. With a threshold for each class, at most this share."""
+        if isinstance(threshold, np.ndarray):
+            return float(np.mean(self.own_class_scores < threshold[self.truth]))
+        return float(np.mean(self.scores < threshold))
+
     def threshold_for_rate(self, rate: float) -> float:
         """The score below which the p-value is at most `rate`."""
         return conformal_threshold(self.scores[self.untouched], rate)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dpm._support.folds import Fold
 from dpm._support.sampling import sample_per_class
+from dpm.open_set.calibration._comparison import best_on_evidence, placements
 from dpm.open_set.scorers import Evidence, KnownScore, Mix, Mixes, winning_cues
 
 MIN_CLASSES = 3
@@ -68,14 +69,10 @@ class ClassHoldout(NamedTuple):
         return scores[~self.unknown], scores[self.unknown]
 
     def placements(self, mix: Mix) -> tuple[np.ndarray, np.ndarray]:
-        """For each known and each unknown row, the share of its pairs that are ranked rightly.
-
-        Either mean is the AUROC, and the two variances give its error (DeLong). A known row
-        counts one more if its class is named, so that no kernel wins at the cost of accuracy.
-        """
-        known, unknown = self.scores(mix)
-        of_known = _share_below(unknown, known) + self.correct[~self.unknown]
-        return of_known, _share_below(-known, -unknown)
+        """How well each row is ranked. A known one counts one more if its class is named, so
+        that no kernel wins at the cost of accuracy."""
+        of_known, of_unknown = placements(*self.scores(mix))
+        return of_known + self.correct[~self.unknown], of_unknown
 
     def expected_unknown_scores(self, mix: Mix, known: np.ndarray) -> np.ndarray:
         """The scores to expect of unknowns, from a model that gives `known` to its known samples.
@@ -101,11 +98,8 @@ def choose_mix(
     if not seen or min(seen[0].unknown.sum(), (~seen[0].unknown).sum()) < 2:
         return 0, mixes.default
     candidates = [(index, mix) for index in range(len(seen)) for mix in mixes.candidates]
-    placements = [seen[index].placements(mix) for index, mix in candidates]
-    of_known, of_unknown = (np.array(side) - side[0] for side in zip(*placements, strict=True))
-    variance = sum(side.var(axis=1, ddof=1) / side.shape[1] for side in (of_known, of_unknown))
-    gains = of_known.mean(axis=1)
-    return candidates[np.argmax(gains * (gains > mixes.caution * np.sqrt(variance)))]
+    tried = [seen[index].placements(mix) for index, mix in candidates]
+    return candidates[best_on_evidence(tried, mixes.caution)]
 
 
 def plan_class_splits(
@@ -148,13 +142,6 @@ def hide_own_class(
             ClassHoldout(rows, winning_cues(hidden, cue_names), ~never, never),
         ]
     )
-
-
-def _share_below(others: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each value, the share of `others` below it, ties counting half."""
-    ascending = np.sort(others)
-    twice = np.searchsorted(ascending, values) + np.searchsorted(ascending, values, side="right")
-    return twice / 2 / len(others)
 
 
 def _renormalised(hidden: np.ndarray, scores: np.ndarray) -> np.ndarray:

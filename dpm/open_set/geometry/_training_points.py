@@ -26,6 +26,16 @@ class TrainingPoints(NamedTuple):
     truth: np.ndarray
     coarse_width: int | None
 
+    def with_finer_references(self) -> TrainingPoints:
+        """Fold the references less, if all still fit. Joined views blur each other in a fold."""
+        if self.coarse_width is None:
+            return self
+        for width in 4 * self.coarse_width, 2 * self.coarse_width:
+            kept = coarsened_width(self.points.shape[1], width)
+            if kept <= width + 1 and kept * len(self.points) <= MAX_REFERENCE_VALUES:
+                return self._replace(coarse_width=width)
+        return self
+
     def choose_references(self, allowed: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
         """The rows that the model keeps, among those `allowed`, class after class."""
         width = coarsened_width(self.points.shape[1], self.coarse_width)
