@@ -6,11 +6,13 @@ The public names are those of docs/api.md. Every other module is private.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from dpm import baselines, experiments, features, kernels, metrics, reports
-    from dpm.io import ImageError, load_image, read_class_folders
+    from dpm.assessment import Audit, audit
+    from dpm.batch import Triage
+    from dpm.io import ImageError, load_image, read_class_folders, read_labels
     from dpm.open_set import Decisions, DoubleProbabilityModel, OpenSetClassifier
     from dpm.persistence import ModelFileError, load, save
     from dpm.photos import ImageClassifier, RareImageClassifier
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from dpm.svm import KernelSVC
 
 __all__ = [
+    "Audit",
     "Decisions",
     "DoubleProbabilityModel",
     "ImageClassifier",
@@ -27,6 +30,8 @@ __all__ = [
     "OpenSetClassifier",
     "RareClassEnsemble",
     "RareImageClassifier",
+    "Triage",
+    "audit",
     "baselines",
     "experiments",
     "features",
@@ -35,12 +40,14 @@ __all__ = [
     "load_image",
     "metrics",
     "read_class_folders",
+    "read_labels",
     "reports",
     "save",
 ]
 
 # Names load on first use, because scikit-learn alone takes a second to import.
 _HOMES = {
+    "Audit": "assessment",
     "Decisions": "open_set",
     "DoubleProbabilityModel": "open_set",
     "ImageClassifier": "photos",
@@ -50,9 +57,12 @@ _HOMES = {
     "OpenSetClassifier": "open_set",
     "RareClassEnsemble": "rare_class",
     "RareImageClassifier": "photos",
+    "Triage": "batch",
+    "audit": "assessment",
     "load": "persistence",
     "load_image": "io",
     "read_class_folders": "io",
+    "read_labels": "io",
     "save": "persistence",
 }
 

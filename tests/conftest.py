@@ -1,12 +1,11 @@
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
-from PIL import Image
-from synthetic_photos import CLASSES, draw_photo
+from synthetic_photos import CLASSES, draw_folder
 
 from dpm._support.threads import thread_limit
+from dpm.cli import main
 from dpm.kernels import _runtime
 
 # The fixtures below hold one setting for a whole test, so examples may share them.
@@ -54,10 +53,18 @@ def threads(request):
 @pytest.fixture(scope="session")
 def photo_folder(tmp_path_factory):
     """Twelve drawn photos in each of cat/, dog/ and bird/. Shared by all tests: don't change it."""
-    root = tmp_path_factory.mktemp("photos")
-    rng = np.random.default_rng(0)
-    for name in CLASSES:
-        (root / name).mkdir()
-        for number in range(12):
-            Image.fromarray(draw_photo(name, rng)).save(root / name / f"{number:02}.png")
-    return root
+    return draw_folder(tmp_path_factory.mktemp("photos"), CLASSES, 12, seed=0)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*args, status=0):
+        try:
+            result = main([str(arg) for arg in args])
+        except SystemExit as stop:
+            result = stop.code
+        output = capsys.readouterr()
+        assert result == status, output.err
+        return output
+
+    return run

@@ -1,6 +1,7 @@
 """Small drawn pictures that stand in for photos: each class is a pattern with a tint."""
 
 import numpy as np
+from PIL import Image
 
 CLASSES = ("cat", "dog", "bird")
 STRANGER = "fish"
@@ -25,3 +26,13 @@ def draw_photos(names, count, seed):
     rng = np.random.default_rng(seed)
     labels = np.repeat(names, count)
     return [draw_photo(name, rng) for name in labels], labels
+
+
+def draw_folder(root, names, count, seed):
+    """Write `count` photos into a folder for each name."""
+    rng = np.random.default_rng(seed)
+    for name in names:
+        (root / name).mkdir(parents=True)
+        for number in range(count):
+            Image.fromarray(draw_photo(name, rng)).save(root / name / f"{number:02}.png")
+    return root

@@ -10,27 +10,13 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from synthetic_photos import CLASSES, draw_folder
 
 import dpm
-from dpm.cli import main
 from dpm.io import SortedCopies, read_class_folders
 
 COLUMNS = ["path", "label", "best_guess", "score", "p_value", "error"]
 QUICK = ("--preset", "scene")  # Needs no codebook.
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*args, status=0):
-        try:
-            result = main([str(arg) for arg in args])
-        except SystemExit as stop:
-            result = stop.code
-        output = capsys.readouterr()
-        assert result == status, output.err
-        return output
-
-    return run
 
 
 @pytest.fixture
@@ -44,6 +30,12 @@ def model(run, photos, tmp_path):
     known = shutil.copytree(photos, tmp_path / "known", ignore=shutil.ignore_patterns("bird"))
     run("train", known, "-o", tmp_path / "model.dpm", "--keep-vectors", *QUICK)
     return tmp_path / "model.dpm"
+
+
+@pytest.fixture
+def new_photos(tmp_path):
+    """Like `photos`, but no model has seen them."""
+    return draw_folder(tmp_path / "new", CLASSES, 12, seed=5)
 
 
 def rows(output):
@@ -105,9 +97,11 @@ def test_predict_can_change_the_rate_without_changing_the_file(run, model, photo
     )
 
 
-def test_calibrate_saves_a_new_threshold(run, model, photos, tmp_path):
+def test_calibrate_saves_a_new_threshold(run, model, new_photos, tmp_path):
     new = tmp_path / "new.dpm"
-    output = run("calibrate", model, photos, "-o", new, "--false-reject-rate=20%", "--per-class")
+    output = run(
+        "calibrate", model, new_photos, "-o", new, "--false-reject-rate=20%", "--per-class"
+    )
     assert "24 known photos and 12 unknown" in output.out
     assert "at most 20% of each class" in run("info", new).out
     assert "rule auto" in run("info", model).out
@@ -241,8 +235,8 @@ def test_names_stay_text(run, photos, tmp_path):
         assert r"猫\x1b[2J" in output.out
 
 
-def test_models_with_integer_classes_match_folder_names(run, photos, tmp_path):
-    paths, labels = read_class_folders(photos)
+def test_models_with_integer_classes_match_folder_names(run, photos, new_photos, tmp_path):
+    paths, labels = read_class_folders(new_photos)
     numbers = [{"cat": 1, "dog": 2}[label] for label in labels[12:]]
     dpm.save(dpm.ImageClassifier("scene").fit(paths[12:], numbers), tmp_path / "m.dpm")
     (photos / "cat").rename(photos / "1")

@@ -2,17 +2,19 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import NoReturn
 
 from dpm import __version__
 from dpm._support.choices import RULES, THRESHOLD_OPTIONS
+from dpm.cli._experiment_arguments import EXPERIMENTS
 from dpm.cli._options import (
     PRESET_HELP,
     add_computing_options,
+    add_label_options,
     add_photo_options,
     add_seed_option,
     add_threshold_options,
+    fraction,
     nonempty,
     preset_name,
     whole_number,
@@ -24,6 +26,8 @@ _OPEN_SET_ONLY = (*THRESHOLD_OPTIONS, "rule", "unknown_label", "unknown_folder",
 _CONFLICTS = {
     "rare": (*_OPEN_SET_ONLY, "update"),
     "update": ("preset", "mirror", "rule", "seed", "unknown_label"),
+    "classes_from": ("labels", "label_column"),
+    "false_discovery_rate": THRESHOLD_OPTIONS,
 }
 
 
@@ -36,7 +40,13 @@ class _Parser(ArgumentParser):
 def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     """Parse a command line, or exit with status 2."""
     parser = build_parser()
-    args = parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    # argparse gives up on an optional positional argument once an option stands before it.
+    is_one_word = rest[:-1] == ["--"] or (len(rest) == 1 and not rest[0].startswith("-"))
+    if is_one_word and getattr(args, "folder", "") is None:
+        args.folder = rest[-1]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if args.command is None:
         parser.exit(2, parser.format_help())
     if problem := _find_conflict(args):
@@ -58,8 +68,11 @@ def build_parser() -> ArgumentParser:
         "command",
         {
             "demo": _demo,
+            "audit": _audit,
             "train": _train,
             "predict": _predict,
+            "triage": _triage,
+            "edit": _edit,
             "evaluate": _evaluate,
             "calibrate": _calibrate,
             "reproduce": _reproduce,
@@ -92,7 +105,7 @@ def _demo(parser: ArgumentParser) -> None:
 def _train(parser: ArgumentParser) -> None:
     """Learn classes from folders of photos."""
     add = parser.add_argument
-    add("folder", metavar="DIR", help="holds one folder of photos for each class")
+    add_label_options(parser, "holds one folder of photos for each class")
     add("-o", "--output", metavar="MODEL", help="the model file to write")
     add("--preset", type=preset_name, metavar="NAME", help=PRESET_HELP)
     add("--rule", choices=RULES, help="how to decide on unknown (default: auto)")
@@ -101,7 +114,7 @@ def _train(parser: ArgumentParser) -> None:
     add("--unknown-folder", metavar="NAME", help='a folder in DIR that shows "none of these"')
     add("--group-by", choices=["subfolder"], help="keep each subfolder of a class in one fold")
     add("--mirror", action="store_true", help="treat a photo and its mirror image alike")
-    add("--keep-vectors", action="store_true", help="make a larger model that --update can grow")
+    add("--keep-vectors", action="store_true", help="make a larger model that can be edited")
     add("--update", metavar="MODEL", help="add DIR to this model; replaces it unless -o is given")
     add("--rare", metavar="CLASS", help="find this one class among all the other folders")
     add_threshold_options(parser, "Saved with the model.")
@@ -112,7 +125,7 @@ def _predict(parser: ArgumentParser) -> None:
     """Label photos, one row for each."""
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model file")
-    add("paths", metavar="PATH", nargs="+", help="photos, or folders of them at any depth")
+    add("paths", metavar="PATH", nargs="+", help="photos, folders of them, or a file of rows")
     add("--format", choices=["csv", "json"], default="csv", help="CSV (default) or JSON Lines")
     add("--top-k", type=whole_number(1), metavar="N", help="also list the N likeliest classes")
     add("--copy-to", type=nonempty, metavar="DIR", help="sort copies into a folder for each label")
@@ -120,11 +133,50 @@ def _predict(parser: ArgumentParser) -> None:
     add_photo_options(parser)
 
 
+def _triage(parser: ArgumentParser) -> None:
+    """Decide a whole batch together, count its strangers and propose new classes."""
+    _predict(parser)
+    add = parser.add_argument
+    add("-o", "--output", type=nonempty, metavar="OUT", help="also write OUT/review.html")
+    add("--training-photos", metavar="DIR", help="where they are, if not near the model file")
+    add("--group-by", choices=["subfolder"], help="each subfolder is one burst of photos")
+    add(
+        "--false-discovery-rate",
+        type=fraction,
+        metavar="RATE",
+        help="at most this share of the photos called unknown may be known ones",
+    )
+
+
+def _audit(parser: ArgumentParser) -> None:
+    """Find wrong labels and copies among training photos."""
+    add = parser.add_argument
+    add_label_options(parser, "holds one folder of photos for each class")
+    add("-o", "--output", type=nonempty, metavar="OUT", help="also write OUT/review.html")
+    add("--test", metavar="DIR", help="class folders of test photos, which must be no copies")
+    add("--preset", type=preset_name, metavar="NAME", help="the features (default: auto)")
+    add("--format", choices=["csv", "json"], default="csv", help="CSV (default) or JSON Lines")
+    add_seed_option(parser)
+    add_photo_options(parser)
+
+
+def _edit(parser: ArgumentParser) -> None:
+    """Remove or rename classes, or forget photos, without the old photos."""
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model file; replaced unless -o is given")
+    add("-o", "--output", metavar="MODEL", help="the model file to write")
+    add("--remove", action="append", metavar="CLASS", help="forget a class; may be repeated")
+    add("--rename", action="append", metavar="OLD=NEW", help="two classes of one name are merged")
+    add("--forget", action="append", metavar="PHOTO", help="a training photo, or a folder of them")
+    add_computing_options(parser)
+    parser.set_defaults(device=None)
+
+
 def _evaluate(parser: ArgumentParser) -> None:
     """Measure a model on labelled photos that it was not trained on."""
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model file")
-    add("folder", metavar="DIR", help="class folders; those the model doesn't know are unknown")
+    add_label_options(parser, "class folders; those the model doesn't know are unknown")
     add("--format", choices=["text", "json"], default="text", help="tables (default) or JSON")
     add("--report", metavar="FILE.html", help="also write a page with charts and the mistakes")
     add_threshold_options(parser, "For this run only; the model file is not changed.")
@@ -135,46 +187,15 @@ def _calibrate(parser: ArgumentParser) -> None:
     """Refit a model's threshold on new labelled photos, without retraining."""
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model file; replaced unless -o is given")
-    add("folder", metavar="DIR", help="class folders; those the model doesn't know are unknown")
+    add_label_options(parser, "class folders; those the model doesn't know are unknown")
     add("-o", "--output", metavar="MODEL", help="the model file to write")
     add_threshold_options(parser, "Saved with the model; by default as it was.")
     add_photo_options(parser)
 
 
 def _reproduce(parser: ArgumentParser) -> None:
-    """Run a paper's experiment and write its tables and figures."""
-    experiments = {"open-set": _open_set_experiment, "rare-class": _rare_class_experiment}
-    _add_commands(parser, "experiment", experiments, required=True)
-
-
-def _open_set_experiment(parser: ArgumentParser) -> None:
-    """Papp and Szucs 2018: the Double Probability Model on Caltech101."""
-    add = parser.add_argument
-    add("--data", type=Path, metavar="DIR", help="the class folders (default: download them)")
-    _add_experiment_options(parser)
-    add("--features", nargs="+", metavar="NAME", help="default: paper paper-improved dense")
-    add("--methods", nargs="+", metavar="NAME", help="ours, w-svm, rivals, all, or single methods")
-    add("--unknowns", choices=["paper", "all"], help="the paper's classes (default) or all others")
-    add("--codebook", choices=["shared", "per-draw"], help="one codebook (default) or one a draw")
-    add("--draws", type=whole_number(1), metavar="N", help="draws of each type (default: 20)")
-    add("--max-per-class", type=whole_number(0), metavar="N", help="default: 100 photos; 0 is all")
-    add("--cache", type=Path, metavar="DIR", help="where work is kept (default: OUT/cache)")
-
-
-def _rare_class_experiment(parser: ArgumentParser) -> None:
-    """Yan et al. 2003: SVM ensembles for rare scene classes."""
-    parser.add_argument(
-        "--data", type=Path, metavar="DIR", required=True, help="the eight scene class folders"
-    )
-    _add_experiment_options(parser)
-
-
-def _add_experiment_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("-o", "--output", type=Path, metavar="OUT", required=True, help="the folder for results")
-    add("--quick", action="store_true", help="a small run of a couple of minutes")
-    add_seed_option(parser)
-    add_computing_options(parser)
+    """Run an experiment and write its tables and figures."""
+    _add_commands(parser, "experiment", EXPERIMENTS, required=True)
 
 
 def _info(parser: ArgumentParser) -> None:
@@ -190,6 +211,10 @@ def _find_conflict(args: Namespace) -> str | None:
                 return f"{_option(other)} cannot be combined with {_option(name)}"
     if args.command == "train" and not given & {"output", "update"}:
         return "the following arguments are required: -o/--output"
+    if "folder" in vars(args) and not given & {"folder", "labels"}:
+        return "the following arguments are required: DIR or --labels"
+    if args.command == "edit" and not given & {"remove", "rename", "forget"}:
+        return "nothing to do: give --remove, --rename or --forget"
     if "per_class" in given and "false_reject_rate" not in given:
         return "--per-class needs --false-reject-rate"
     if "rule" in given and args.rule != "auto" and given.intersection(THRESHOLD_OPTIONS):

@@ -3,30 +3,35 @@
 from argparse import Namespace
 
 import dpm
+from dpm._support.labels import label_indices
 from dpm.cli._console import count, note
-from dpm.cli._models import (
-    describe_threshold,
-    folder_labels,
-    load_model,
-    threshold_options,
-)
-from dpm.cli._photos import PhotoReader, list_photos
+from dpm.cli._models import describe_threshold, labels_to_teach, load_model, threshold_options
+from dpm.cli._reader import Reader
+from dpm.cli._samples import read_labelled
 from dpm.io import check_writable, printable
+from dpm.photos import among_training_samples
 
 
 def run(args: Namespace) -> None:
     output = args.model if args.output is None else args.output
     model = load_model(args.model, args)
     check_writable(output)
-    reader = PhotoReader(args)
-    photos = reader.readable(list_photos(args.folder))
-    model.calibrate(photos.paths, folder_labels(model, photos.labels), **threshold_options(args))
+    reader = Reader(args)
+    samples = reader.readable(read_labelled(args, model))
+    labels = labels_to_teach(model, samples.labels)
+    is_new = ~among_training_samples(model, samples.items)
+    if not is_new.any():
+        raise ValueError(
+            f"these are the model's own training {samples.noun}s, and a threshold set on them "
+            "would reject most new ones; calibrate on others"
+        )
+    model.calibrate(samples.items, labels, **threshold_options(args))
     dpm.save(model, output)
 
-    classes = set(map(str, model.classes_))
-    n_known = sum(label in classes for label in photos.labels)
-    if not n_known:
-        note("warning: no folder is named like a class, so every photo counted as unknown")
-    used = f"{count(n_known, 'known photo')} and {len(photos.paths) - n_known:,} unknown"
+    is_known = label_indices(model.classes_, labels) >= 0
+    if not is_known.any():
+        note(f"warning: no label is one of the classes, so every {samples.noun} counted as unknown")
+    n_known, n_unknown = int((is_new & is_known).sum()), int((is_new & ~is_known).sum())
+    used = f"{count(n_known, f'known {samples.noun}')} and {n_unknown:,} unknown"
     print(printable(f"Saved {output}: {describe_threshold(model)}, calibrated on {used}."))
     reader.report_skipped()

@@ -7,14 +7,17 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, TextIO
 
 from dpm.io import printable
 
 # The library's advice names its parameters, where a command's user needs the option.
 _PARAMETER = re.compile(
-    r"(?<![\w/.'-])(false_reject_rate|unknown_share|unknown_label|per_class|keep_vectors|rule(?==))"
+    r"(?<![\w/.'-])(false_reject_rate|false_discovery_rate|unknown_share|unknown_label|per_class"
+    r"|keep_vectors|classes_from|rule(?==))"
     r"(?![\w/'-])(=True|=)?"
 )
+_QUOTED_VALUE = re.compile(r'(?<=--classes-from )"(\w+)"')
 
 
 def note(message: str) -> None:
@@ -46,10 +49,14 @@ def plain_warnings() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.showwarning = show
+        # The commands have matched a table's columns by name before they hand over bare rows.
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
         yield
 
 
-def print_table(rows: Iterable[Sequence[object]], *, numbers: bool = True) -> None:
+def print_table(
+    rows: Iterable[Sequence[object]], *, numbers: bool = True, file: TextIO | None = None
+) -> None:
     """Print aligned columns; if they hold `numbers`, all but the first align on the right."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
@@ -58,7 +65,13 @@ def print_table(rows: Iterable[Sequence[object]], *, numbers: bool = True) -> No
         for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
             gap = " " * (width - _width(cell))
             padded.append(gap + cell if numbers and column else cell + gap)
-        print("  ".join(padded).rstrip())
+        print("  ".join(padded).rstrip(), file=file)
+
+
+def print_quality(model: Any) -> None:
+    """Say what to expect of a model, if it knows."""
+    if (quality := getattr(model, "quality_", None)) is not None:
+        print("", *map(printable, _with_option_names(str(quality)).splitlines()), sep="\n")
 
 
 def percent(share: float) -> str:
@@ -76,7 +89,7 @@ def _with_option_names(message: str) -> str:
     def option(match: re.Match[str]) -> str:
         return "--" + match[1].replace("_", "-") + (" " if match[2] == "=" else "")
 
-    return _PARAMETER.sub(option, message)
+    return _QUOTED_VALUE.sub(r"\1", _PARAMETER.sub(option, message))
 
 
 def _width(text: str) -> int:

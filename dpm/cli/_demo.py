@@ -1,14 +1,17 @@
-"""``dpm demo``: the whole image pipeline, on pictures that come with scikit-learn."""
+"""``dpm demo``: train, triage, teach and triage again, on pictures that come with scikit-learn."""
 
+import sys
 from argparse import Namespace
+from collections import Counter
 
 import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
-from dpm import ImageClassifier, metrics
+from dpm import ImageClassifier, Triage, metrics
 from dpm.cli._console import percent, print_table
+from dpm.cli._triage import print_summary
 
 _KNOWN = ("zero", "one", "two", "three", "four", "five")
 _UNSEEN = ("six", "seven", "eight", "nine")
@@ -24,7 +27,8 @@ def run(args: Namespace) -> None:
     train = train[np.isin(names[train], _KNOWN)]
 
     print(f"Training on {len(train)} pictures of the digits zero to five.", flush=True)
-    model = ImageClassifier(random_state=args.seed).fit(list(images[train]), names[train])
+    model = ImageClassifier(keep_vectors=True, random_state=args.seed)
+    model.fit(list(images[train]), names[train])
     print(f"Testing on {len(test)} others. The model has never seen six to nine.\n", flush=True)
     vectors = model.vectorizer_.transform(list(images[test]))
     truth = metrics.mark_unknown(names[test], _KNOWN)
@@ -45,7 +49,30 @@ def run(args: Namespace) -> None:
         labels = model.classifier_.predict(vectors)
         rows.append((f"--false-reject-rate {rate}", *_outcome(truth, labels)))
     print_table(rows)
+    model.set_threshold()
+
+    print("\nTriage decides the same pictures together, and looks for new classes among them.")
+    result = _triage(model, vectors, names[test])
+    if (herd := result.group == 0).any():
+        # A person would look at the group and name it. Here the true names stand in.
+        name = Counter(names[test][herd].tolist()).most_common(1)[0][0]
+        print(f"\nMost of group 0 show the digit {name}. Teaching them under that name.")
+        taught = herd & (names[test] == name)
+        model.add_classes(list(images[test][taught]), names[test][taught])
+        print("Then the other pictures are triaged again.")
+        _triage(model, vectors[~taught], names[test][~taught])
     print("\nNext, with one folder of your photos for each class: dpm train DIR -o model.dpm")
+
+
+def _triage(model: ImageClassifier, vectors: np.ndarray, names: np.ndarray) -> Triage:
+    result = model.classifier_.triage(vectors)
+    print_summary(result, model, "picture", sys.stdout)
+    truth = metrics.mark_unknown(names, model.classes_)
+    right, strange = metrics.accuracy_o(truth, result.label), np.mean(truth == model.unknown_label_)
+    print(
+        f"\nIn truth {strange:.0%} are strangers, and {percent(right)} of the decisions are right."
+    )
+    return result
 
 
 def _digits() -> tuple[np.ndarray, np.ndarray]:

@@ -1,20 +1,27 @@
-"""``dpm evaluate``: measure a model on labelled folders."""
+"""``dpm evaluate``: measure a model on labelled photos."""
 
 import json
 import math
 from argparse import Namespace
-from collections import Counter
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
 from dpm import metrics, reports
-from dpm.cli._console import note, percent, print_table
-from dpm.cli._models import finds_rare_class, load_with_threshold
-from dpm.cli._photos import LabelledPhotos, PhotoReader, list_photos
+from dpm.assessment import (
+    CONFIDENCE,
+    Figure,
+    by_label,
+    open_set_figures,
+    rare_class_figures,
+    wilson,
+)
+from dpm.cli._console import count, note, percent, print_table
+from dpm.cli._models import as_model_labels, finds_rare_class, load_with_threshold
+from dpm.cli._reader import Reader
+from dpm.cli._samples import Samples, read_labelled, source_of
 from dpm.io import check_writable
-from dpm.photos import Answer
+from dpm.photos import Answer, among_training_samples
 
 # The keys of the JSON output, and their titles in the table.
 _TITLES = {
@@ -33,7 +40,7 @@ _TITLES = {
     "average_precision": "Average precision",
 }
 
-Figures = dict[str, Any]
+Results = tuple[dict[str, Figure], list[dict[str, Any]]]
 
 
 def run(args: Namespace) -> None:
@@ -41,71 +48,60 @@ def run(args: Namespace) -> None:
     if args.report is not None:
         reports.require_extra()
         check_writable(args.report)
-    photos = list_photos(args.folder)
-    if not set(map(str, model.classes_)).intersection(photos.labels):
-        note(f"warning: no folder in {args.folder} is named like one of the model's classes")
+    samples = read_labelled(args, model)
+    # Labels are compared as text, whatever the model was trained with.
+    samples = samples._replace(labels=list(map(str, as_model_labels(model, samples.labels))))
+    if not set(map(str, model.classes_)).intersection(samples.labels):
+        note(f"warning: no label in {source_of(args)} is one of the model's classes")
 
-    reader = PhotoReader(args)
-    results = list(reader.answers(model, photos.paths))
-    photos = photos.where([isinstance(result, Answer) for result in results])
+    reader = Reader(args)
+    results = list(reader.answers(model, samples))
+    samples = samples.where([isinstance(result, Answer) for result in results])
     answers = [result for result in results if isinstance(result, Answer)]
     evaluate = _evaluate_rare if finds_rare_class(model) else _evaluate_open_set
-    figures = {"photos": len(answers), "skipped": len(results) - len(answers)}
-    figures |= evaluate(model, photos, answers, args.report)
+    figures, folders = evaluate(model, samples, answers, args.report)
 
     if args.format == "json":
-        undefined = [name for name in _TITLES if math.isnan(figures.get(name, 0))]
-        print(json.dumps(figures | dict.fromkeys(undefined)))
+        _print_json(figures, folders, photos=len(answers), skipped=len(reader.skipped))
     else:
-        _print_tables(figures)
+        _print_tables(figures, folders, samples)
+    if n_seen := int(among_training_samples(model, samples.items).sum()):
+        note(
+            f"warning: {n_seen:,} of these {count(len(answers), samples.noun)} are the model's own "
+            f"training {samples.noun}s, so the figures are better than they will be on new ones"
+        )
     reader.report_skipped()
 
 
 def _evaluate_open_set(
-    model: Any, photos: LabelledPhotos, answers: list[Answer], report: str | None
-) -> Figures:
-    # Folder names are text, so labels are compared as text, whatever the model was trained with.
+    model: Any, samples: Samples, answers: list[Answer], report: str | None
+) -> Results:
     classes, unknown = list(map(str, model.classes_)), str(model.unknown_label_)
-    y_true = metrics.mark_unknown(photos.labels, classes, unknown)
+    y_true = metrics.mark_unknown(samples.labels, classes, unknown)
     y_pred = np.array([str(answer.label) for answer in answers])
     guesses = np.array([str(answer.best_guess) for answer in answers])
     scores = np.array([answer.score for answer in answers])
     if report is not None:
         reports.write_evaluation(
             report,
-            y_true=photos.labels,
+            y_true=samples.labels,
             y_pred=y_pred,
             best_guess=guesses,
             scores=scores,
             classes=classes,
             unknown_label=unknown,
-            paths=photos.paths,
+            paths=samples.names if samples.rows is None else None,
         )
-    known = y_true != unknown
-    return {
-        "accuracy_o": metrics.accuracy_o(y_true, y_pred, unknown),
-        "accuracy_e": metrics.accuracy_e(y_true, y_pred, unknown),
-        "closed_set_accuracy": metrics.accuracy_o(y_true[known], guesses[known], unknown),
-        "false_reject_rate": metrics.false_reject_rate(y_true, y_pred, unknown),
-        "filter_recall": metrics.filter_recall(y_true, y_pred, unknown),
-        "filter_precision": metrics.filter_precision(y_true, y_pred, unknown),
-        "auroc": metrics.auroc(y_true, scores, unknown),
-        "fpr_at_95": metrics.fpr_at_95(y_true, scores, unknown),
-        "oscr": metrics.oscr(y_true, guesses, scores, unknown),
-        "folders": _by_folder(
-            photos.labels,
-            {"known": classes},
-            correct=y_pred == y_true,
-            rejected=y_pred == unknown,
-        ),
-    }
+    flags = {"correct": y_pred == y_true, "rejected": y_pred == unknown}
+    folders = by_label(samples.labels, {"known": classes}, **flags)
+    return open_set_figures(y_true, y_pred, guesses, scores, unknown), folders
 
 
 def _evaluate_rare(
-    model: Any, photos: LabelledPhotos, answers: list[Answer], report: str | None
-) -> Figures:
+    model: Any, samples: Samples, answers: list[Answer], report: str | None
+) -> Results:
     rare_label = str(model.pos_label_)
-    rare = np.array([label == rare_label for label in photos.labels])
+    rare = np.array([label == rare_label for label in samples.labels])
     found = np.array([str(answer.label) == rare_label for answer in answers])
     scores = np.array([answer.score for answer in answers])
     if report is not None:
@@ -115,39 +111,40 @@ def _evaluate_rare(
             predicted_rare=found,
             scores=scores,
             rare_label=rare_label,
-            paths=photos.paths,
+            paths=samples.names if samples.rows is None else None,
         )
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        rare, found, average="binary", zero_division=np.nan
-    )
-    return {
-        "precision": precision,
-        "recall": recall,
-        "f1": f1,
-        "average_precision": average_precision_score(rare, scores) if rare.any() else math.nan,
-        "folders": _by_folder(photos.labels, {"rare": [rare_label]}, correct=found == rare),
-    }
+    folders = by_label(samples.labels, {"rare": [rare_label]}, correct=found == rare)
+    return rare_class_figures(rare, found, scores), folders
 
 
-def _by_folder(
-    folders: list[str], roles: dict[str, list[str]], **flags: np.ndarray
-) -> list[Figures]:
-    """For each folder: whether it has each role, and the share of its photos with each flag."""
-    names = np.array(folders)
-    return [
-        {"folder": folder, "photos": size}
-        | {role: folder in members for role, members in roles.items()}
-        | {flag: float(values[names == folder].mean()) for flag, values in flags.items()}
-        for folder, size in Counter(folders).items()
-    ]
+def _print_json(figures: dict[str, Figure], folders: list[dict[str, Any]], **counts: int) -> None:
+    record: dict[str, Any] = dict(counts)
+    for name, (value, interval) in figures.items():
+        is_defined = not math.isnan(value)
+        record[name] = value if is_defined else None
+        record[f"{name}_interval"] = interval if is_defined else None
+    print(json.dumps(record | {"folders": folders}))
 
 
-def _print_tables(figures: Figures) -> None:
-    rows = [(title, percent(figures[name])) for name, title in _TITLES.items() if name in figures]
-    print_table([("Photos", f"{figures['photos']:,}"), *rows])
+def _print_tables(
+    figures: dict[str, Figure], folders: list[dict[str, Any]], samples: Samples
+) -> None:
+    heading = f"{CONFIDENCE:.0%} interval"
+    rows = [(f"{samples.noun.capitalize()}s", f"{len(samples.names):,}", heading)]
+    for name in filter(figures.__contains__, _TITLES):
+        value, interval = figures[name]
+        rows.append((_TITLES[name].replace("photo", samples.noun), percent(value), _span(interval)))
+    print_table(rows)
     print()
-    header = [name.capitalize() for name in figures["folders"][0]]
-    print_table([header, *([_cell(v) for v in row.values()] for row in figures["folders"])])
+    header = [name.capitalize().replace("Photo", samples.noun.capitalize()) for name in folders[0]]
+    lines = [
+        [*map(_cell, row.values()), _span(wilson(row["correct"], row["photos"]))] for row in folders
+    ]
+    print_table([[*header, f"Correct, {heading}"], *lines])
+
+
+def _span(interval: tuple[float, float]) -> str:
+    return "" if math.isnan(interval[0]) else " to ".join(map(percent, interval))
 
 
 def _cell(value: Any) -> object:

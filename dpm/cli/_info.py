@@ -8,15 +8,22 @@ from typing import Any
 import dpm
 from dpm._support.memory import memory_budget
 from dpm._support.threads import n_threads
-from dpm.cli._console import print_table
-from dpm.cli._models import describe_threshold, finds_rare_class
+from dpm.cli._cache import feature_cache
+from dpm.cli._console import print_quality, print_table
+from dpm.cli._models import describe_threshold, finds_rare_class, is_editable
+from dpm.features import PRESETS
 from dpm.kernels import simd_level, simd_levels
 
 Rows = list[tuple[str, object]]
 
 
 def run(args: Namespace) -> None:
-    print_table(_installation() if args.model is None else _model(args.model), numbers=False)
+    if args.model is None:
+        print_table(_installation(), numbers=False)
+        return
+    model = dpm.load(args.model)
+    print_table(_model(model, args.model), numbers=False)
+    print_quality(model)
 
 
 def _installation() -> Rows:
@@ -26,11 +33,18 @@ def _installation() -> Rows:
         ("Instruction set", f"{simd_level()} (this processor runs {', '.join(simd_levels())})"),
         ("Threads", n_threads()),
         ("Memory budget", f"{memory_budget() >> 20} MB"),
+        ("Cache of features", _describe_cache()),
+        *_listing("Presets", [f"{name}: {preset.summary}" for name, preset in PRESETS.items()]),
     ]
 
 
-def _model(path: str) -> Rows:
-    model = dpm.load(path)
+def _describe_cache() -> str:
+    if (cache := feature_cache()) is None:
+        return "off (DPM_CACHE_MB=0)"
+    return f"{cache.folder} ({cache.size() >> 20:,} of {cache.limit >> 20:,} MB in use)"
+
+
+def _model(model: Any, path: str) -> Rows:
     rows: Rows = [
         ("Model", type(model).__name__),
         ("File size", f"{Path(path).stat().st_size / 1e6:.1f} MB"),
@@ -39,6 +53,8 @@ def _model(path: str) -> Rows:
         rows.append(("Rare class", model.pos_label_))
     if hasattr(model, "false_reject_rate"):
         rows += [("Threshold", describe_threshold(model)), ("Unknown label", model.unknown_label_)]
+    if isinstance(model, dpm.ImageClassifier | dpm.OpenSetClassifier):
+        rows.append(("Editable", "yes" if is_editable(model) else "no"))
     if hasattr(model, "classes_"):
         rows += _listing(f"Classes ({len(model.classes_)})", model.classes_.tolist())
     if hasattr(model, "vectorizer_"):

@@ -7,7 +7,8 @@ import numpy as np
 
 import dpm
 from dpm._support.choices import THRESHOLD_OPTIONS
-from dpm.photos import PhotoClassifier, run_with
+from dpm._support.labels import match_classes
+from dpm.photos import PhotoClassifier, RowEditor, run_with
 
 
 def load_model(path: str, args: Namespace) -> Any:
@@ -35,6 +36,19 @@ def load_with_threshold(path: str, args: Namespace) -> Any:
     return model
 
 
+def editor_of(model: Any, path: str) -> Any:
+    """What has the methods that edit this model."""
+    editor = model if takes_photos(model) else RowEditor(model)
+    if not is_editable(model):
+        raise ValueError(f"{path} cannot be changed: it was trained without --keep-vectors")
+    return editor
+
+
+def is_editable(model: Any) -> bool:
+    examples = getattr(model, "examples_", None)
+    return examples is not None and examples.vectors is not None
+
+
 def takes_photos(model: Any) -> bool:
     return isinstance(model, PhotoClassifier)
 
@@ -59,16 +73,21 @@ def describe_threshold(model: Any) -> str:
     return f"rule {getattr(model, 'classifier_', model).rule_}"
 
 
-def folder_labels(model: Any, folders: list[str]) -> np.ndarray:
-    """Match folder names to a model's classes, which are numbers if Python gave it numbers."""
+def as_model_labels(model: Any, texts: list[str]) -> np.ndarray:
+    """Spell labels as the model spells its classes, which are numbers if Python gave it numbers."""
     classes = {str(name): name for name in model.classes_.tolist()}
+    labels = [classes.get(text, text) for text in match_classes(list(classes), texts).tolist()]
+    return np.array(labels, dtype=None if len(set(map(type, labels))) == 1 else object)
+
+
+def labels_to_teach(model: Any, texts: list[str]) -> np.ndarray:
+    """`as_model_labels` for a model that is about to change. Here a guess would last."""
+    classes = set(map(str, model.classes_))
     folded = {name.casefold(): name for name in classes}
-    for folder in sorted(set(folders) - classes.keys()):
-        # In a model that is about to be replaced, "A" may be a stranger to "a".
-        if (meant := folded.get(folder.casefold())) is not None:
+    for text in sorted(set(texts) - classes):
+        if (meant := folded.get(text.casefold())) is not None:
             raise ValueError(
-                f"the label {folder!r} differs only in case from the model's class {meant!r}; "
+                f"the label {text!r} differs only in case from the model's class {meant!r}; "
                 "give it that name, or quite another"
             )
-    labels = [classes.get(folder, folder) for folder in folders]
-    return np.array(labels, dtype=None if len(set(map(type, labels))) == 1 else object)
+    return as_model_labels(model, texts) if texts else model.classes_[:0]

@@ -69,14 +69,24 @@ def add_threshold_options(parser: ArgumentParser, description: str) -> None:
     )
 
 
+def add_label_options(parser: ArgumentParser, folder_help: str) -> None:
+    """Add DIR, and the other ways to say which sample has which label."""
+    help_text = f"{folder_help}; or a .npy or CSV file with a row of numbers for each sample"
+    parser.add_argument("folder", metavar="DIR", nargs="?", help=help_text)
+    add = parser.add_argument_group("labels").add_argument
+    add("--labels", type=nonempty, metavar="FILE", help="a table with the columns path and label")
+    add("--label-column", type=nonempty, metavar="NAME", help="the column that holds the labels")
+    add("--classes-from", choices=["top", "leaf"], help="which folders name classes (default: top)")
+
+
 def add_photo_options(parser: ArgumentParser) -> None:
     """Add the options of every command that reads the user's photos."""
     parser.add_argument(
         "--strict", action="store_true", help="stop at an unreadable photo instead of skipping it"
     )
-    add_computing_options(parser).add_argument(
-        "--device", help="where a pretrained network runs, such as cpu or cuda"
-    )
+    add = add_computing_options(parser).add_argument
+    add("--device", help="where a pretrained network runs, such as cpu or cuda")
+    add("--no-cache", action="store_true", help="neither use nor fill the cache of features")
 
 
 def add_computing_options(parser: ArgumentParser) -> _ArgumentGroup:

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from dpm._support.progress import show_progress
 from dpm.cli._arguments import parse_arguments
+from dpm.cli._cache import cached
 from dpm.cli._cluster import on_cluster
 from dpm.cli._console import describe_error, note, plain_warnings
 from dpm.cli._signals import StopSignals
@@ -50,7 +51,7 @@ def _dispatch(argv: Sequence[str] | None) -> None:
     args = parse_arguments(argv)
     command = import_module(f"dpm.cli._{args.command}")
     cluster = on_cluster(args.scheduler, getattr(args, "jobs", None))
-    with plain_warnings(), show_progress(), cluster:
+    with plain_warnings(), show_progress(), cluster, cached(args):
         command.run(args)
     sys.stdout.flush()
 

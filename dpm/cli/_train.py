@@ -5,18 +5,20 @@ from collections import Counter
 from typing import Any
 
 import dpm
-from dpm.cli._console import count
-from dpm.cli._models import folder_labels, load_model, threshold_options
-from dpm.cli._photos import LabelledPhotos, PhotoReader, list_photos
+from dpm.cli._console import count, note, print_quality
+from dpm.cli._models import editor_of, labels_to_teach, load_model, threshold_options
+from dpm.cli._reader import Reader
+from dpm.cli._samples import Samples, read_labelled, source_of
 from dpm.io import check_writable, printable
+from dpm.photos import RowEditor, features_on, name_columns
 
-_FEWEST_PHOTOS = 3
+_FEWEST_SAMPLES = 3
 
 
 def run(args: Namespace) -> None:
     output = args.update if args.output is None else args.output
     check_writable(output)
-    reader = PhotoReader(args)
+    reader = Reader(args)
     if args.update is not None:
         model, summary = _update(args, reader)
     elif args.rare is not None:
@@ -25,104 +27,116 @@ def run(args: Namespace) -> None:
         model, summary = _train_open_set(args, reader)
     dpm.save(model, output)
     print(printable(f"Saved {output}: {summary}."))
+    print_quality(model)
     reader.report_skipped()
 
 
-def _train_open_set(args: Namespace, reader: PhotoReader) -> tuple[Any, str]:
+def _train_open_set(args: Namespace, reader: Reader) -> tuple[Any, str]:
     unknown_label = "unknown" if args.unknown_label is None else args.unknown_label
-    known, unknown = _read_known_and_unknown(args, reader, unknown_label)
-    _require_enough(known.labels, args.folder)
-    model = dpm.ImageClassifier(
-        **_pipeline_options(args, default_preset="dense"),
-        **threshold_options(args),
-        rule=args.rule or "auto",
-        unknown_label=args.unknown_label,
-        mirror=args.mirror,
-        keep_vectors=args.keep_vectors,
-    )
-    groups = known.groups if args.group_by else None
-    model.fit(known.paths, known.labels, groups=groups, X_unknown=unknown.paths or None)
-    classes = count(len(model.classes_), "class")
-    return model, f"{classes} from {count(len(known.paths) + len(unknown.paths), 'photo')}"
+    known, unknown = _split_off_unknown(args, reader, read_labelled(args), unknown_label)
+    _require_enough(known.labels, known.noun, args)
+    if unknown.labels:
+        _require_enough(unknown.labels, known.noun, args)
+    options = threshold_options(args) | _pipeline_options(args, known, "dense")
+    options.update(rule=args.rule or "auto", unknown_label=args.unknown_label)
+    strangers = unknown.items if unknown.labels else None
+    model: Any
+    if known.rows is None:
+        model = dpm.ImageClassifier(**options, keep_vectors=args.keep_vectors)
+    else:
+        model = dpm.OpenSetClassifier(**options)
+    model.fit(known.items, known.labels, groups=known.groups, X_unknown=strangers)
+    if known.rows is not None and args.keep_vectors:
+        RowEditor(model).keep(known.rows, known.labels, known.groups, strangers)
+    name_columns(model, known.columns)
+    used = count(len(known.labels) + len(unknown.labels), known.noun)
+    return model, f"{count(len(model.classes_), 'class')} from {used}"
 
 
-def _train_rare(args: Namespace, reader: PhotoReader) -> tuple[Any, str]:
-    photos = list_photos(args.folder)
-    _require_folder(args.rare, photos, args.folder)
-    photos = reader.readable(photos)
+def _train_rare(args: Namespace, reader: Reader) -> tuple[Any, str]:
+    samples = read_labelled(args)
+    _require_label(args.rare, samples, args)
+    samples = reader.readable(samples)
     other = f"not {args.rare}"
-    labels = [label if label == args.rare else other for label in photos.labels]
+    labels = [label if label == args.rare else other for label in samples.labels]
     if other not in labels:
-        raise ValueError(f"{args.folder}: --rare needs other folders beside {args.rare!r}")
-    _require_folder(args.rare, photos, args.folder)  # Its photos may all have been unreadable.
-    _require_enough(labels, args.folder)
-    model = dpm.RareImageClassifier(
-        **_pipeline_options(args, default_preset="scene"), mirror=args.mirror, pos_label=args.rare
-    )
-    model.fit(photos.paths, labels, groups=photos.groups if args.group_by else None)
-    rare = count(labels.count(args.rare), "photo")
+        raise ValueError(f"{source_of(args)}: --rare needs other classes beside {args.rare!r}")
+    _require_label(args.rare, samples, args)  # Its photos may all have been unreadable.
+    _require_enough(labels, samples.noun, args)
+    kind = dpm.RareImageClassifier if samples.rows is None else dpm.RareClassEnsemble
+    model = kind(**_pipeline_options(args, samples, "scene"), pos_label=args.rare)
+    model.fit(samples.items, labels, groups=samples.groups)
+    name_columns(model, samples.columns)
+    rare = count(labels.count(args.rare), samples.noun)
     return model, f"{rare} of {args.rare} against {labels.count(other):,} of anything else"
 
 
-def _update(args: Namespace, reader: PhotoReader) -> tuple[Any, str]:
+def _update(args: Namespace, reader: Reader) -> tuple[Any, str]:
     model = load_model(args.update, args)
-    if model.examples_ is None or model.examples_.vectors is None:
-        raise ValueError(f"{args.update} cannot grow: it was trained without --keep-vectors")
-    photos, unknown = _read_known_and_unknown(args, reader, str(model.unknown_label_))
-    if not photos.paths:
-        raise ValueError(f"{args.folder} has no photos of any class")
-    old_classes = set(map(str, model.classes_))
-    if new_labels := [label for label in photos.labels if label not in old_classes]:
-        _require_enough(new_labels, args.folder)
-    groups = photos.groups if args.group_by else None
+    editor = editor_of(model, args.update)
+    samples = read_labelled(args, model)
+    known, unknown = _split_off_unknown(args, reader, samples, str(model.unknown_label_))
+    labels, old_classes = labels_to_teach(model, known.labels), model.classes_.tolist()
+    if new_labels := [label for label in labels.tolist() if label not in old_classes]:
+        _require_enough(new_labels, known.noun, args)
     if threshold := threshold_options(args):
-        model.set_params(false_reject_rate=None, unknown_share=None, per_class=False)
-        model.set_params(**threshold)
-    model.add_classes(
-        photos.paths, folder_labels(model, photos.labels), groups, unknown.paths or None
-    )
+        # Not through set_params, which would ask the old, smaller model to meet them.
+        vars(model).update(false_reject_rate=None, unknown_share=None, per_class=False)
+        vars(model).update(threshold)
+    editor.add_classes(known.items, labels, known.groups, unknown.items if unknown.labels else None)
     classes = count(len(model.classes_), "class")
-    added = count(len(photos.paths) + len(unknown.paths), "photo")
+    added = count(len(known.labels) + len(unknown.labels), known.noun)
     return model, f"{classes}, {len(set(new_labels))} of them new, after reading {added}"
 
 
-def _read_known_and_unknown(
-    args: Namespace, reader: PhotoReader, unknown_label: str
-) -> tuple[LabelledPhotos, LabelledPhotos]:
-    photos = list_photos(args.folder)
+def _split_off_unknown(
+    args: Namespace, reader: Reader, samples: Samples, unknown_label: str
+) -> tuple[Samples, Samples]:
+    """The readable samples of the classes, and those that show "none of these"."""
     if args.unknown_folder is not None:
-        _require_folder(args.unknown_folder, photos, args.folder)
-    if unknown_label in photos.labels and unknown_label != args.unknown_folder:
-        raise ValueError(
-            f"{args.folder} has a folder named {unknown_label!r}, the label for rejected photos. "
-            'Pass it to --unknown-folder if it shows "none of these", or else choose another '
-            "label with --unknown-label"
-        )
-    photos = reader.readable(photos)
-    unknown = photos.where([label == args.unknown_folder for label in photos.labels])
-    if unknown.paths:
-        _require_enough(unknown.labels, args.folder)
-    return photos.where([label != args.unknown_folder for label in photos.labels]), unknown
+        _require_label(args.unknown_folder, samples, args)
+    none_of_these = {args.unknown_folder}
+    if unknown_label in samples.labels and unknown_label != args.unknown_folder:
+        if args.labels is None and args.label_column is None:
+            raise ValueError(
+                f"{args.folder} has a folder named {unknown_label!r}, the label for rejected "
+                'photos. Pass it to --unknown-folder if it shows "none of these", or else choose '
+                "another label with --unknown-label"
+            )
+        none_of_these.add(unknown_label)
+        marked = count(samples.labels.count(unknown_label), samples.noun)
+        note(f'learning the {marked} labelled {unknown_label!r} as "none of these"')
+    samples = reader.readable(samples)
+    is_unknown = [label in none_of_these for label in samples.labels]
+    return samples.where([not unknown for unknown in is_unknown]), samples.where(is_unknown)
 
 
-def _pipeline_options(args: Namespace, default_preset: str) -> dict[str, Any]:
-    preset = args.preset or default_preset
-    options = {"preset": preset, "n_jobs": args.jobs, "random_state": args.seed or 0}
-    if preset == "dinov2" and args.device is not None:
-        options["features"] = dpm.features.PretrainedEmbedding(device=args.device)
+def _pipeline_options(args: Namespace, samples: Samples, default_preset: str) -> dict[str, Any]:
+    options = {"n_jobs": args.jobs, "random_state": args.seed or 0}
+    if samples.rows is None:
+        preset = args.preset or default_preset
+        features = features_on(preset, args.device)
+        return options | {"preset": preset, "mirror": args.mirror, "features": features}
+    if args.preset or args.mirror:
+        raise ValueError("--preset and --mirror are for photos, and these are rows")
     return options
 
 
-def _require_folder(name: str, photos: LabelledPhotos, root: str) -> None:
-    if name not in photos.labels:
-        present = ", ".join(sorted(set(photos.labels)))
-        raise ValueError(f"{root} has no folder of photos named {name!r}; it has: {present}")
-
-
-def _require_enough(labels: list[str], root: str) -> None:
-    if not labels:
-        raise ValueError(f"{root} has no photos of any class")
-    if small := [f"{name!r} has {n}" for name, n in Counter(labels).items() if n < _FEWEST_PHOTOS]:
+def _require_label(name: str, samples: Samples, args: Namespace) -> None:
+    if name not in samples.labels:
+        present = ", ".join(sorted(set(samples.labels)))
         raise ValueError(
-            f"{root}: a class needs at least {_FEWEST_PHOTOS} photos, but {', '.join(small)}"
+            f"{source_of(args)} has no {samples.noun}s labelled {name!r}; it has: {present}"
+        )
+
+
+def _require_enough(labels: list[str], noun: str, args: Namespace) -> None:
+    if not labels:
+        raise ValueError(f"{source_of(args)} has no {noun}s of any class")
+    sizes = Counter(labels)
+    if small := [f"{name!r} has {n}" for name, n in sizes.items() if n < _FEWEST_SAMPLES]:
+        more = f", and so on for {len(small) - 10:,} more" if len(small) > 10 else ""
+        raise ValueError(
+            f"{source_of(args)}: a class needs at least {_FEWEST_SAMPLES} {noun}s, "
+            f"but {', '.join(small[:10])}{more}"
         )

@@ -1,6 +1,6 @@
 """Transformers from images to descriptors, and from descriptors to vectors."""
 
-from dpm.features._cache import FeatureCache, caching
+from dpm.features._cache import FeatureCache, Shelf, caching
 from dpm.features._describer import ImageDescriber
 from dpm.features._extractor import Extractor
 from dpm.features._presets import PRESETS, Preset, find_preset

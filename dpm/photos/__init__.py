@@ -2,9 +2,12 @@
 
 from dpm.photos._answers import Answer, answer_each, split_answers
 from dpm.photos._base import PhotoClassifier
-from dpm.photos._classifier import ImageClassifier
+from dpm.photos._classifier import ImageClassifier, check_can_triage
 from dpm.photos._defaults import default_svm
-from dpm.photos._keys import among_training_photos, content_keys, warn_of_training_photos
-from dpm.photos._machine import run_with
+from dpm.photos._examples import vector_keys
+from dpm.photos._keys import among_training_samples, content_keys
+from dpm.photos._machine import features_on, run_with
 from dpm.photos._names import find_files
+from dpm.photos._neighbours import TrainingMap, nearest_among
 from dpm.photos._rare import RareImageClassifier
+from dpm.photos._rows import RowEditor, name_columns

@@ -1,13 +1,17 @@
 """A model's answers one sample at a time, for callers that go on past an unreadable photo."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpm._support.rows import blocks
 from dpm.io import ImageError
 from dpm.photos._base import PhotoClassifier
+from dpm.photos._rare import explain_rare
+from dpm.rare_class import RareClassEnsemble
 
 _BLOCK = 32  # Photos decided together: few enough that answers appear steadily.
 
@@ -38,8 +42,15 @@ def split_answers(decisions: Any, classes: np.ndarray) -> Iterator[Answer]:
         yield Answer(label, guess, score, p_value, class_scores)
 
 
-def answer_each(model: PhotoClassifier, images: Iterable[Any]) -> Iterator[Answer | ImageError]:
-    """Yield the model's answer or the error for each photo, in constant memory."""
+def answer_each(model: Any, images: Any) -> Iterator[Answer | ImageError]:
+    """Yield the model's answer or the error for each photo or row, in constant memory."""
+    if not isinstance(model, PhotoClassifier):
+        explain = (
+            partial(explain_rare, model) if isinstance(model, RareClassEnsemble) else model.explain
+        )
+        for rows in blocks(images, 16 * len(model.classes_)):
+            yield from split_answers(explain(images[rows]), model.classes_)
+        return
     results = model.vectorizer_.transform_each(images)
     while block := list(islice(results, _BLOCK)):
         vectors = [vector for vector in block if not isinstance(vector, ImageError)]

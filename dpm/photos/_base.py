@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from dpm._support.state import expect
 from dpm.features import ImageVectorizer, vector_blocks
 from dpm.open_set import Decisions, join_decisions
+from dpm.photos._examples import Examples
 
 
 class PhotoClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -26,6 +27,7 @@ class PhotoClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     vectorizer_: ImageVectorizer
     classifier_: Any
+    examples_: Examples | None
 
     @abstractmethod
     def _explain_vectors(self, vectors: np.ndarray) -> Decisions:
@@ -60,6 +62,7 @@ class PhotoClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _check_state(self) -> None:
         expect(isinstance(self.vectorizer_, ImageVectorizer), "a vectorizer")
+        expect(isinstance(self.examples_, Examples | None), "examples or none")
         widths = [view.width for view in self.vectorizer_.views_]
         expect(
             len(widths) == 1 or sum(filter(None, widths)) == self.classifier_.n_features_in_,

@@ -13,25 +13,33 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from dpm._support.choices import THRESHOLD_OPTIONS
 from dpm._support.kinds import saved_as
-from dpm._support.labels import as_labels, label_indices
+from dpm._support.labels import as_labels, label_indices, match_classes
 from dpm._support.state import expect, expect_array
-from dpm.features import ImageVectorizer, View, find_preset, spans_of
+from dpm.batch import Triage
+from dpm.features import ImageVectorizer, View, find_preset, spans_of, vector_blocks
 from dpm.io import image_list
-from dpm.open_set import Decisions, OpenSetClassifier, check_feasible, fit_on_views, is_frozen
+from dpm.open_set import (
+    Decisions,
+    OpenSetClassifier,
+    check_feasible,
+    fit_on_views,
+    follow_threshold_options,
+    is_frozen,
+)
 from dpm.photos._base import PhotoClassifier
 from dpm.photos._defaults import default_svm
-from dpm.photos._editing import EditingMixin
+from dpm.photos._editing import EditingMixin, usable_strangers
 from dpm.photos._examples import Examples, halved, number_groups
 from dpm.photos._keys import (
-    among_training_photos,
+    among_training_samples,
     content_keys,
     warn_of_training_photos,
     warn_of_two_labels,
 )
 from dpm.photos._names import portable_names
+from dpm.photos._neighbours import Neighbours, TrainingMap
 from dpm.photos._optional_view import with_optional_view
 
-_FEWEST_STRANGERS = 2
 _NO_OPTIONS = {"false_reject_rate": None, "unknown_share": None, "per_class": False}
 
 
@@ -75,6 +83,8 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
         It takes the vectorizer's output.
     classes_ : array of shape (K,)
     unknown_label_ : str or number
+    quality_
+        What to expect of the model, as in `OpenSetClassifier`.
     """
 
     def __init__(
@@ -159,13 +169,41 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
         """Return the probabilities of the K classes, supposing that the image is known."""
         return self._ask("predict_proba", images)
 
+    def triage(
+        self,
+        images: Iterable[Any],
+        *,
+        false_reject_rate: float | None = None,
+        false_discovery_rate: float | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Triage:
+        """Decide a whole batch together, as `OpenSetClassifier.triage` does."""
+        check_is_fitted(self)
+        rates = {
+            "false_reject_rate": false_reject_rate,
+            "false_discovery_rate": false_discovery_rate,
+        }
+        check_can_triage(self.classifier_, **rates)
+        return self.classifier_.triage(self._vectorize(images), **rates, groups=groups)
+
+    def predict_sets(self, images: Iterable[Any], miss_rate: float = 0.1) -> np.ndarray:
+        """Mark the classes that each image may belong to, as in `OpenSetClassifier`."""
+        return self._ask("predict_sets", images, miss_rate=miss_rate)
+
+    def neighbours(self, images: Iterable[Any], n: int = 5) -> Neighbours:
+        """Return the `n` training photos most like each image: names, labels and similarities."""
+        check_is_fitted(self)
+        training = TrainingMap.of(self.classifier_, self.examples_)
+        parts = (training.neighbours(block, n) for block in vector_blocks(self.vectorizer_, images))
+        return Neighbours._make(map(np.concatenate, zip(*parts, strict=True)))
+
     def score(
         self, images: Iterable[Any], y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return Accuracy_O: a label outside `classes_` is right to be called unknown."""
         check_is_fitted(self)
         images = image_list(images)
-        warn_of_training_photos(self.examples_, images)
+        warn_of_training_photos(self, images)
         return self.classifier_.score(self._vectorize(images), y, sample_weight)
 
     def set_threshold(
@@ -197,14 +235,14 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
         new ones.
         """
         check_is_fitted(self)
-        images, labels = image_list(images), as_labels(y)
+        images, labels = image_list(images), match_classes(self.classes_, y)
         check_consistent_length(images, labels)
         options: dict[str, Any] = dict(
             zip(THRESHOLD_OPTIONS, (false_reject_rate, unknown_share, per_class), strict=True)
         )
         if options == _NO_OPTIONS:
             options = {name: getattr(self.classifier_, name) for name in THRESHOLD_OPTIONS}
-        fresh = ~among_training_photos(self.examples_, images)
+        fresh = ~among_training_samples(self, images)
         if not fresh.all():
             warnings.warn(
                 f"Leaving out {(~fresh).sum()} of these {len(images)} photos, which are the "
@@ -219,6 +257,16 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
         self.classifier_.calibrate(vectors, labels[fresh], **options)
         self.calibrated_ = True
         return self._adopt_threshold_options()
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A fitted model follows a new threshold option at once."""
+        super().set_params(**params)
+        follow_threshold_options(self, params)
+        return self
+
+    @property
+    def quality_(self) -> Any:
+        return getattr(self.classifier_, "quality_", None)
 
     @property
     def unknown_label_(self) -> Any:
@@ -252,11 +300,7 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
     def _learn(self, examples: Examples, vectorizer: ImageVectorizer | None = None) -> None:
         """Train on `examples`, from a new `vectorizer` or, in an edit, from the model's own."""
         keep = vectorizer is None or self.keep_vectors or find_preset(self.preset).editable
-        known, unknown = examples.known, examples.unknown
-        if vectorizer is None and unknown is not None and len(unknown) < _FEWEST_STRANGERS:
-            message = 'One example of "none of these" is kept, but counts only beside a second.'
-            warnings.warn(message, stacklevel=4)
-            unknown = None
+        known, unknown = examples.known, usable_strangers(examples)
         vectorizer = vectorizer or self.vectorizer_
         classifier, spans = (
             self._classifier(vectorizer.views_),
@@ -275,6 +319,11 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
         expect(isinstance(self.classifier_, OpenSetClassifier), "an open-set classifier")
         super()._check_state()
         expect(isinstance(self.calibrated_, bool), "True or False for calibrated_")
-        expect(isinstance(self.examples_, Examples | None), "examples or none")
         if self.examples_ is not None and self.examples_.vectors is not None:
             expect_array(self.examples_.vectors, "f", (None, self.classifier_.n_features_in_))
+
+
+def check_can_triage(classifier: OpenSetClassifier, **rates: float | None) -> None:
+    """Try one row, so that an old model or a bad rate does not cost the encoding of a batch."""
+    with warnings.catch_warnings(action="ignore"):
+        classifier.triage(np.zeros((1, classifier.n_features_in_), np.float32), **rates)

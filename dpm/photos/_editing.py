@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_consistent_length
 
-from dpm._support.labels import as_labels
+from dpm._support.labels import as_labels, match_classes
 from dpm.features import ImageVectorizer
 from dpm.io import ImageError, content_key, image_list, image_name
 from dpm.photos._examples import Examples, vector_keys
@@ -52,17 +53,18 @@ class EditingMixin:
         images = list(images) if only_strangers else image_list(images)
         labels = examples.labels[:0] if only_strangers else as_labels(y)
         check_consistent_length(images, labels, groups)
+        labels = match_classes(np.unique(examples.labels), labels)
         return self._relearn(examples.updated(self._encode(images, labels, groups, strangers)))
 
     def remove_classes(self, names: Iterable[Any]) -> Self:
         """Forget these classes and all of their examples."""
         examples = self._editable("remove_classes")
-        return self._relearn(without_classes(examples, names))
+        return self._relearn(_without_classes(examples, names))
 
     def rename_classes(self, mapping: Mapping[Any, Any]) -> Self:
         """Give classes new names, from old to new. Classes that end up with one name are merged."""
         examples = self._editable("rename_classes")
-        return self._relearn(renamed(examples, mapping))
+        return self._relearn(_renamed(examples, mapping))
 
     def remove_examples(self, images: Iterable[Any]) -> Self:
         """Forget these training images.
@@ -93,7 +95,8 @@ class EditingMixin:
         return marked
 
     def _editable(self, method: str) -> Examples:
-        check_is_fitted(self)
+        if not hasattr(self, "examples_"):
+            raise NotFittedError(f"{method} changes a fitted model. Call fit first.")
         if self.examples_ is None or self.examples_.vectors is None:
             raise ValueError(f"{method} needs a model that was trained with keep_vectors=True")
         return self.examples_
@@ -106,7 +109,17 @@ class EditingMixin:
         return self
 
 
-def without_classes(examples: Examples, names: Iterable[Any]) -> Examples:
+def usable_strangers(examples: Examples) -> np.ndarray | None:
+    """The examples of "none of these", unless an edit has left too few to cross-validate."""
+    unknown = examples.unknown
+    if unknown is not None and len(unknown) == 1:
+        message = 'One example of "none of these" is kept, but counts only beside a second.'
+        warnings.warn(message, stacklevel=5)
+        return None
+    return unknown
+
+
+def _without_classes(examples: Examples, names: Iterable[Any]) -> Examples:
     """The examples of all other classes."""
     is_one = isinstance(names, str) or not isinstance(names, Iterable)
     marked = examples.of_classes(_existing(examples, [names] if is_one else list(names)))
@@ -115,7 +128,7 @@ def without_classes(examples: Examples, names: Iterable[Any]) -> Examples:
     return examples.without(marked)
 
 
-def renamed(examples: Examples, mapping: Mapping[Any, Any]) -> Examples:
+def _renamed(examples: Examples, mapping: Mapping[Any, Any]) -> Examples:
     """The examples under their classes' new names."""
     old = _existing(examples, list(mapping.keys()))
     return examples.relabelled(dict(zip(old, (mapping[key] for key in mapping), strict=True)))
@@ -124,7 +137,7 @@ def renamed(examples: Examples, mapping: Mapping[Any, Any]) -> Examples:
 def _existing(examples: Examples, names: list[Any]) -> list[Any]:
     """The `names` as the model spells them."""
     classes = np.unique(examples.labels)
-    spelled = names
+    spelled = match_classes(classes, np.array(names, dtype=object)).tolist()
     for name in spelled:
         if name not in classes.tolist():
             listed = ", ".join(map(repr, classes.tolist()))

@@ -6,29 +6,33 @@ from typing import Any
 
 import numpy as np
 
+from dpm._support.copies import seen_in_training
 from dpm._support.tasks import run_tasks
-from dpm.io import ImageError, content_key
+from dpm.io import ImageError, content_key, image_list
 from dpm.photos._examples import Examples
 
 
 def content_keys(images: Sequence[Any], n_jobs: int | None = None) -> np.ndarray:
     """Each image's key. One that cannot be read gets none, and is reported where it is decoded."""
-    return np.array(list(run_tasks(_key_or_nothing, images, n_jobs=n_jobs)), dtype=str)
+    return np.array(list(run_tasks(_key_or_nothing, image_list(images), n_jobs=n_jobs)), dtype=str)
 
 
-def among_training_photos(examples: Examples | None, images: Sequence[Any]) -> np.ndarray:
-    """Mark the images that the model was trained on, as far as it remembers them."""
-    if examples is None:
-        return np.zeros(len(images), dtype=bool)
-    return np.isin(content_keys(images), examples.keys)
+def among_training_samples(model: Any, samples: Any) -> np.ndarray:
+    """Mark the photos or rows that a model was trained on, as far as it remembers them."""
+    if isinstance(samples, np.ndarray):
+        with warnings.catch_warnings(action="ignore"):  # The caller has words of its own.
+            return seen_in_training(samples, getattr(model, "fingerprints_", None), "")
+    if model.examples_ is None:
+        return np.zeros(len(samples), dtype=bool)
+    return np.isin(content_keys(samples, model.n_jobs), model.examples_.keys)
 
 
-def warn_of_training_photos(examples: Examples | None, images: Sequence[Any]) -> None:
+def warn_of_training_photos(model: Any, images: list[Any]) -> None:
     """A model knows its own training photos by heart, so they are no test."""
-    if n_seen := int(among_training_photos(examples, images).sum()):
+    if n_seen := int(among_training_samples(model, images).sum()):
         warnings.warn(
-            f"{n_seen} of these {len(images)} photos are the model's own training photos, so the "
-            "result is better than it will be on new ones. Test on other photos.",
+            f"The model was trained on {n_seen} of these {len(images)} photos, so the result is "
+            "better than it will be on new ones. Test on other photos.",
             stacklevel=3,
         )
 

@@ -7,20 +7,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from dpm._support.checks import check_type
 from dpm._support.kinds import saved_as
+from dpm._support.labels import match_classes
 from dpm._support.state import expect
 from dpm.features import View
 from dpm.io import image_list
 from dpm.open_set import Decisions
 from dpm.photos._base import PhotoClassifier
 from dpm.photos._defaults import default_ensemble
+from dpm.photos._examples import Examples
+from dpm.photos._keys import content_keys, warn_of_training_photos
+from dpm.photos._names import portable_names
 from dpm.rare_class import RareClassEnsemble, check_feasible
 
 
-@saved_as("rare-image-classifier", fitted=("vectorizer_", "classifier_"), implied={"mirror": False})
+@saved_as(
+    "rare-image-classifier",
+    fitted=("vectorizer_", "classifier_", "examples_"),
+    implied={"mirror": False, "examples_": None},
+)
 class RareImageClassifier(PhotoClassifier):
     """Find the images of one rare class among many others.
 
@@ -83,6 +91,8 @@ class RareImageClassifier(PhotoClassifier):
         classifier = self._classifier(vectorizer.views_)
         classifier.fit(vectorizer.transform(images), labels, groups)
         self.vectorizer_, self.classifier_ = vectorizer, classifier
+        keys, names = content_keys(images, self.n_jobs), portable_names(images)
+        self.examples_ = Examples(keys, names, labels, groups=None, vectors=None)
         return self
 
     def decision_function(self, images: Iterable[Any]) -> np.ndarray:
@@ -93,15 +103,21 @@ class RareImageClassifier(PhotoClassifier):
         """Return a column for each of `classes_`, with one half at the threshold."""
         return self._ask("predict_proba", images)
 
+    def score(
+        self, X: Iterable[Any], y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the share of images that are labelled rightly."""
+        check_is_fitted(self)
+        images = image_list(X)
+        warn_of_training_photos(self, images)
+        return super().score(images, match_classes(self.classes_, y), sample_weight)
+
     @property
     def pos_label_(self) -> Any:
         return self.classifier_.pos_label_
 
     def _explain_vectors(self, vectors: np.ndarray) -> Decisions:
-        margin = self.classifier_.decision_function(vectors)
-        labels = self.classes_[(margin > 0).astype(np.intp)]
-        score = margin if self.pos_label_ == self.classes_[1] else -margin
-        return Decisions(labels, labels, score, None, np.column_stack([-margin, margin]))
+        return explain_rare(self.classifier_, vectors)
 
     def _classifier(self, views: list[View]) -> RareClassEnsemble:
         estimator = default_ensemble(views) if self.estimator is None else self.estimator
@@ -124,3 +140,11 @@ class RareImageClassifier(PhotoClassifier):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def explain_rare(ensemble: RareClassEnsemble, vectors: np.ndarray) -> Decisions:
+    """An ensemble's answers in the form of an open-set model's. A score above zero is rare."""
+    margin = ensemble.decision_function(vectors)
+    labels = ensemble.classes_[(margin > 0).astype(np.intp)]
+    score = margin if ensemble.pos_label_ == ensemble.classes_[1] else -margin
+    return Decisions(labels, labels, score, None, np.column_stack([-margin, margin]))

@@ -1,0 +1,130 @@
+"""What a command works on: photos or numeric rows, with or without labels."""
+
+import errno
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpm._support.rows import take_rows
+from dpm.cli._models import takes_photos
+from dpm.io import (
+    find_photo_files,
+    is_row_file,
+    read_folder_table,
+    read_label_table,
+    read_rows,
+)
+
+
+class Samples(NamedTuple):
+    """Parallel lists with one entry for each sample. The names of photos are their paths."""
+
+    names: list[str]
+    labels: list[str]
+    groups: list[str] | None = None
+    rows: np.ndarray | None = None
+    columns: list[str] | None = None
+
+    @property
+    def items(self) -> Any:
+        """The samples as the library takes them."""
+        return self.names if self.rows is None else self.rows
+
+    @property
+    def noun(self) -> str:
+        return "photo" if self.rows is None else "row"
+
+    def where(self, keep: Sequence[bool] | np.ndarray) -> "Samples":
+        """Return the samples for which `keep` is true."""
+        if all(keep):
+            return self
+        kept = np.flatnonzero(keep)
+        return self._replace(
+            names=[self.names[row] for row in kept],
+            labels=self.labels and [self.labels[row] for row in kept],
+            groups=self.groups and [self.groups[row] for row in kept],
+            rows=None if self.rows is None else take_rows(self.rows, kept),
+        )
+
+
+def source_of(args: Namespace) -> str:
+    """The file or folder that holds the labels, for messages."""
+    source: str = args.labels or args.folder
+    return source
+
+
+def read_labelled(args: Namespace, model: Any = None) -> Samples:
+    """The samples that DIR, ``--labels`` and their options name, in the form that `model` takes."""
+    if args.folder is not None and is_row_file(args.folder):
+        if args.labels is None and args.label_column is None:
+            raise ValueError(
+                f"{args.folder}: rows of numbers need --label-column NAME or --labels FILE. "
+                f"If it lists photos, write: --labels {args.folder}"
+            )
+        return rows_for(model, args.folder, label_column=args.label_column, labels=args.labels)
+    _require_photo_model(model)
+    by_subfolder = getattr(args, "group_by", None) is not None
+    if args.labels is not None:
+        table = read_label_table(args.labels, root=args.folder, label_column=args.label_column)
+        return Samples(
+            table.paths, table.labels, _parents(table.paths) if by_subfolder else table.groups
+        )
+    if args.label_column is not None:
+        raise ValueError("--label-column needs a table: a file of rows in DIR's place, or --labels")
+    table = read_folder_table(args.folder, args.classes_from or "top", has_bursts=by_subfolder)
+    return Samples(table.paths, table.labels, table.groups if by_subfolder else None)
+
+
+def read_unlabelled(args: Namespace, model: Any) -> Samples:
+    """The samples under each PATH."""
+    if not any(map(os.path.lexists, args.paths)):
+        raise FileNotFoundError(errno.ENOENT, "no such file or folder", args.paths[0])
+    if all(map(is_row_file, args.paths)):
+        parts = [rows_for(model, path) for path in args.paths]
+        if args.copy_to is not None:
+            raise ValueError("--copy-to sorts photos, and these are rows of numbers")
+        if len(parts) == 1:
+            return parts[0]
+        named = zip(args.paths, parts, strict=True)
+        names = [f"{path}:{name}" for path, part in named for name in part.names]
+        return Samples(names, [], rows=np.concatenate([part.items for part in parts]))
+    _require_photo_model(model)
+    paths = [photo for path in args.paths for photo in find_photo_files(path)]
+    if not paths:
+        raise ValueError(f"no images in {', '.join(args.paths)}")
+    if getattr(args, "group_by", None) is None:
+        return Samples(paths, [])
+    # A photo that lies directly in a PATH belongs to no burst.
+    tops = {str(Path(path)) for path in args.paths} | set(_parents(args.paths))
+    bursts = zip(paths, _parents(paths), strict=True)
+    return Samples(paths, [], [path if parent in tops else parent for path, parent in bursts])
+
+
+def rows_for(model: Any, path: str, **labels: Any) -> Samples:
+    """The rows in a file, with their columns in the order that the `model`, if any, expects."""
+    if takes_photos(model):
+        raise ValueError(f"{path} holds rows of numbers, but the model was trained on photos")
+    names = getattr(model, "feature_names_in_", None)
+    table = read_rows(path, columns=None if names is None else names.tolist(), **labels)
+    if model is not None and table.X.shape[1] != model.n_features_in_:
+        raise ValueError(
+            f"{path} has {table.X.shape[1]} columns of numbers, "
+            f"but the model was trained on {model.n_features_in_}"
+        )
+    return Samples(table.names, table.labels or [], table.groups, table.X, table.columns)
+
+
+def _require_photo_model(model: Any) -> None:
+    if model is not None and not takes_photos(model):
+        raise ValueError(
+            "the model was trained on rows of numbers and does not classify photos; "
+            "give it a .npy or CSV file"
+        )
+
+
+def _parents(paths: list[str]) -> list[str]:
+    return [str(Path(path).parent) for path in paths]

@@ -1,0 +1,76 @@
+"""The commands describe no photo twice, and a cache never changes an answer."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from dpm.features import PRESETS, DenseSIFT, FeatureCache, FisherEncoder, Preset, View
+
+
+@pytest.fixture
+def described(monkeypatch, tmp_path):
+    """Turns the cache on, and lists the photos that are described."""
+    monkeypatch.setenv("DPM_CACHE_MB", "100")
+    monkeypatch.setenv("DPM_CACHE_DIR", str(tmp_path / "cache"))
+    small = Preset("small", lambda: [View("small", DenseSIFT(8), FisherEncoder(4))])
+    monkeypatch.setitem(PRESETS, "dense", small)
+    calls, describe = [], DenseSIFT.describe
+    monkeypatch.setattr(DenseSIFT, "describe", lambda *a: calls.append(a[1]) or describe(*a))
+    return calls
+
+
+def test_audit_train_and_triage_share_their_work(run, described, photo_folder, tmp_path):
+    model, uncached = tmp_path / "m.dpm", tmp_path / "uncached.dpm"
+    run("audit", photo_folder, "--preset=dense")
+    assert described
+    described.clear()
+    run("train", shutil.copytree(photo_folder, tmp_path / photo_folder.name), "-o", model)
+    run("triage", model, photo_folder)
+    assert not described
+    run("train", photo_folder, "-o", uncached, "--no-cache")
+    assert described
+    assert model.read_bytes() == uncached.read_bytes()
+
+
+def test_another_photo_or_another_model_is_described_anew(run, described, photo_folder, tmp_path):
+    photo = tmp_path / "a.png"
+    for seed, source in (0, "cat"), (0, "dog"), (1, "dog"):
+        run("train", photo_folder, "-o", tmp_path / "m.dpm", "--seed", seed)
+        shutil.copy(photo_folder / source / "00.png", photo)
+        cached = run("predict", tmp_path / "m.dpm", photo).out
+        assert cached == run("predict", tmp_path / "m.dpm", photo, "--no-cache").out
+
+
+def test_a_damaged_or_misplaced_entry_is_a_miss(tmp_path):
+    cache = FeatureCache(tmp_path, 10**6)
+    cache.put("aa", [np.arange(5000.0)])
+    assert cache.get("aa")[0].tolist() == list(range(5000))
+    whole = (tmp_path / "aa.npz").read_bytes()
+    for damaged in whole[:-30], whole[:300] + b"?" + whole[301:], b"":
+        (tmp_path / "aa.npz").write_bytes(damaged)
+        assert cache.get("aa") is None
+    (tmp_path / "bb.npz").write_bytes(whole)
+    assert cache.get("bb") is None
+
+
+def test_the_least_recently_used_go_first(tmp_path):
+    cache = FeatureCache(tmp_path, 20_000)
+    for age, key in enumerate(["a1", "a2", "a3"]):
+        cache.put(key, [np.zeros(1000)])
+        os.utime(tmp_path / f"{key}.npz", (age, age))
+    cache.get("a1")
+    cache.trim()
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a1", "a3"]
+
+
+def test_a_cache_that_cannot_be_written_costs_no_answer(run, described, photo_folder, tmp_path):
+    (tmp_path / "cache").write_text("a file is in the way")
+    assert "Saved" in run("train", photo_folder, "-o", tmp_path / "m.dpm").out
+
+
+def test_info_gives_its_place_or_says_that_it_is_off(run, described, tmp_path, monkeypatch):
+    assert str(tmp_path / "cache") in run("info").out
+    monkeypatch.setenv("DPM_CACHE_MB", "0")
+    assert "off (DPM_CACHE_MB=0)" in run("info").out
