@@ -16,6 +16,8 @@ inline Vec<double> load_widened(const float* from) {
   return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(from));  // GCC would convert it in halves.
 #elif defined(__AVX2__)
   return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#elif defined(__aarch64__)
+  return vcvt_f64_f32(vld1_f32(from));
 #else
   return Vec<double>{from[0], from[1]};
 #endif

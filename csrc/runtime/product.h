@@ -11,7 +11,7 @@ namespace {
 
 // As many sums as leave a few registers free. The squarer the tile, the fewer loads for each
 // product.
-constexpr Index kTileRows = 6, kTileVectors = kIsa == Isa::avx512 ? 4 : 2;
+constexpr Index kTileRows = 6, kTileVectors = kVectorRegisters / 8;
 template <class T>
 constexpr Index kTileColumns = kTileVectors * kLanes<T>;
 

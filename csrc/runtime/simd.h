@@ -10,6 +10,8 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace dpm {
@@ -17,6 +19,11 @@ namespace {
 
 constexpr Isa kIsa = Isa::DPM_ISA;
 constexpr int kVectorBytes = kIsa == Isa::avx512 ? 64 : kIsa == Isa::avx2 ? 32 : 16;
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int kVectorRegisters = 32;
+#else
+constexpr int kVectorRegisters = 16;
+#endif
 
 template <class T>
 struct VectorOf {
@@ -45,16 +52,19 @@ inline Vec<T> splat(T value) {
   return value - Vec<T>{};  // Unlike adding zero, this needs no instruction beyond the broadcast.
 }
 
-// Loads and stores need no alignment.
+// Loads and stores need no alignment. Through memcpy, GCC may carry a NEON vector in two integer
+// registers, and from there by way of the stack.
+template <class T>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  Vec<T> lanes;
+};
 template <class T>
 inline Vec<T> load(const T* from) {
-  Vec<T> v;
-  std::memcpy(&v, from, sizeof v);
-  return v;
+  return reinterpret_cast<const Unaligned<T>*>(from)->lanes;
 }
 template <class T>
 inline void store(T* to, Vec<T> v) {
-  std::memcpy(to, &v, sizeof v);
+  reinterpret_cast<Unaligned<T>*>(to)->lanes = v;
 }
 
 // Lane i of the result is lane Pick::lane(i) of a and b laid end to end.
@@ -109,6 +119,11 @@ inline unsigned at_least_bits(V a, V b) {
   return kSingle ? _mm256_movemask_ps((__m256)(a >= b)) : _mm256_movemask_pd((__m256d)(a >= b));
 #elif defined(__x86_64__)
   return kSingle ? _mm_movemask_ps((__m128)(a >= b)) : _mm_movemask_pd((__m128d)(a >= b));
+#elif defined(__aarch64__)
+  // NEON has no instruction that gathers a mask's bits. Each lane keeps its own, and they are
+  // added.
+  return kSingle ? vaddvq_u32((uint32x4_t)(a >= b) & uint32x4_t{1, 2, 4, 8})
+                 : vaddvq_u64((uint64x2_t)(a >= b) & uint64x2_t{1, 2});
 #else
   unsigned bits = 0;
   for (unsigned i = 0; i < sizeof a / sizeof a[0]; ++i) bits |= unsigned{a[i] >= b[i]} << i;
