@@ -42,9 +42,6 @@ void for_each_block(Matrix<const double> scores, int threads, Body body) {
       transpose(row, scores.columns, min(kLine, rows - top), scores.columns, block.data + top,
                 stride);
     }
-    for (Index k = 0; k < scores.columns; ++k) {
-      for (Index i = rows; i < round_up(rows, kSearches); ++i) block.column(k)[i] = 0;
-    }
     body(block);
   });
 }

@@ -16,12 +16,11 @@ namespace {
 // One class's table stays in the cache while this many rows are looked up in it.
 constexpr Index kRowsPerTask = 4096;
 
-// A binary search waits for each load before it can choose the next. This many go in step, so
-// that the processor always has loads to overlap.
-constexpr Index kSearches = 8;
+// This many queries take each step together: few enough to leave the L1 cache to the table.
+constexpr Index kStretch = 512;
 
 // A search ends by comparing its query with this many keys at once. Most buckets hold no more.
-constexpr Index kWindow = 16;
+constexpr Index kWindow = max<Index>(8, kLanes<float>);
 
 inline Index count_at_most(const float* window, float query) {
   unsigned bits = 0;
@@ -42,8 +41,9 @@ Index bisect(const double* values, Index low, Index high, Test is_before) {
 }
 
 // In order, the lines arrive several times faster than they would at the searches' bidding.
+// Unless it is inlined early, GCC drops a call that only prefetches, as having no effect.
 template <class T>
-void prefetch(const T* values, Index count) {
+[[gnu::always_inline]] inline void prefetch(const T* values, Index count) {
   for (Index i = 0; i < count; i += kPerCacheLine<T>) __builtin_prefetch(values + i, 0, 2);
 }
 
@@ -61,33 +61,69 @@ struct Table {
     return static_cast<std::int32_t>(min(max(key, 0.0f), last_bucket));  // NaN becomes zero.
   }
 
-  // On entry `a` holds the buckets of the kSearches `queries`, which are the keys of the `scores`.
-  void count(const double* scores, const float* queries, std::int32_t* a, std::int32_t* b) const {
-    // Searching past a bucket does no harm, and one common span is a well predicted branch.
-    Index span = 0, places[kSearches];
-#pragma GCC unroll 8
-    for (Index i = 0; i < kSearches; ++i) {
-      places[i] = starts[a[i]];
-      span = max(span, starts[a[i] + 1] - places[i]);
+  // Fills a and b for up to kStretch scores. A query's loads wait on one another, so each step is a
+  // short loop of its own, in which the processor overlaps the loads of many queries.
+  [[gnu::noinline]] void count(const double* scores, Index rows, std::int32_t* a,
+                               std::int32_t* b) const {
+    float queries[kStretch];
+    std::int32_t* const places = b;  // Until the last step.
+    for (Index i = 0; i < rows; ++i) {
+      queries[i] = key(scores[i]);
+      places[i] = bucket(queries[i]);
     }
-    if (span > kWindow) narrow(queries, span, places);
 #pragma GCC unroll 8
-    for (Index i = 0; i < kSearches; ++i) {
-      const Index place = places[i] + count_at_most(keys + places[i], queries[i]);
-      a[i] = positives[place];
-      b[i] = negatives - (place - positives[place]);
+    for (Index i = 0; i < rows; ++i) places[i] = starts[places[i]];
+
+    // The few queries that pass a whole window, or meet an equal key, are set aside.
+    std::int32_t unsettled[kStretch];
+    Index n_unsettled = 0;
+#pragma GCC unroll 4
+    for (Index i = 0; i < rows; ++i) {
+      const Index passed = count_at_most(keys + places[i], queries[i]), place = places[i] + passed;
+      places[i] = place;
+      if (__builtin_expect(passed == kWindow || keys[place - 1] >= queries[i], false)) {
+        unsettled[n_unsettled++] = i;
+      }
+    }
+    search_buckets(unsettled, n_unsettled, queries, places);
+
+#pragma GCC unroll 8
+    for (Index i = 0; i < rows; ++i) a[i] = positives[places[i]];
+    for (Index i = 0; i < rows; ++i) b[i] = std::int32_t(negatives) - (places[i] - a[i]);
+    for (Index u = 0; u < n_unsettled; ++u) {
+      const Index i = unsettled[u], place = a[i] + (negatives - b[i]);
       if (keys[place - 1] == queries[i]) settle_tie(scores[i], place, a[i], b[i]);
     }
   }
 
-  // Bisects the `span` keys from each place on, until a window holds what is left.
-  void narrow(const float* queries, Index span, Index* places) const {
-    for (Index i = 0; i < kSearches; ++i) places[i] = min(places[i], size - span);
+  // Brings the table's share that goes with queries [first, end) of `rows` into the cache.
+  [[gnu::always_inline]] void prefetch_share(Index first, Index end, Index rows) const {
+    const Index buckets = last_bucket + 1, count = end - first;
+    prefetch(starts + buckets * first / rows, buckets * count / rows);
+    prefetch(keys + size * first / rows, size * count / rows);
+    prefetch(positives + size * first / rows, size * count / rows);
+  }
+
+  // Finds the places of the `count` queries that `rows` names, however full their buckets are.
+  void search_buckets(const std::int32_t* rows, Index count, const float* queries,
+                      std::int32_t* places) const {
+    // Searching past a bucket does no harm, so all can bisect one common span in step.
+    std::int32_t span = 0, from[kStretch];
+    float sought[kStretch];
+    for (Index u = 0; u < count; ++u) {
+      sought[u] = queries[rows[u]];
+      const std::int32_t* start = starts + bucket(sought[u]);
+      from[u] = start[0];
+      span = max(span, start[1] - start[0]);
+    }
+    for (Index u = 0; u < count; ++u) from[u] = min<std::int32_t>(from[u], size - span);
     for (; span > kWindow; span -= span / 2) {
-#pragma GCC unroll 8
-      for (Index i = 0; i < kSearches; ++i) {
-        places[i] += span / 2 & -Index{keys[places[i] + span / 2] <= queries[i]};
+      for (Index u = 0; u < count; ++u) {
+        from[u] += span / 2 & -std::int32_t{keys[from[u] + span / 2] <= sought[u]};
       }
+    }
+    for (Index u = 0; u < count; ++u) {
+      places[rows[u]] = from[u] + count_at_most(keys + from[u], sought[u]);
     }
   }
 
@@ -109,7 +145,7 @@ class Lookup {
   // A few queries would not repay the cutting, and get a single bucket.
   Lookup(const CdfTables& tables, Index n_queries)
       : size_(tables.scores.columns),
-        buckets_(max<Index>(1, min(min(size_ / 2, n_queries / 8), kMostBuckets))),
+        buckets_(max<Index>(1, min(min(size_ * 8 / kWindow, n_queries / 8), kMostBuckets))),
         keys_(tables.scores.rows * (1 + size_ + kWindow)),
         starts_(tables.scores.rows * (buckets_ + 1)),
         positives_(tables.scores.rows * (size_ + 1)),
@@ -123,22 +159,15 @@ class Lookup {
   Index positives(Index k) const { return size_ - negatives(k); }
   Index negatives(Index k) const { return tables_[k].negatives; }
 
-  // Fills a and b for class k's `scores`. All three are padded to a multiple of kSearches.
+  // Fills a and b for class k's `scores`. Meanwhile the next class's table arrives in the cache.
   void count(Index k, const double* scores, Index rows, std::int32_t* a, std::int32_t* b) const {
     const Table table = tables_[k];
-    if (2 * rows >= size_) {
-      prefetch(table.starts, buckets_);
-      prefetch(table.keys, size_);
-      prefetch(table.positives, size_);
+    const bool repays_prefetch = 2 * rows >= size_ && k + 1 < tables_.size();
+    for (Index first = 0; first < rows; first += kStretch) {
+      const Index end = min(first + kStretch, rows);
+      if (repays_prefetch) tables_[k + 1].prefetch_share(first, end, rows);
+      table.count(scores + first, end - first, a + first, b + first);
     }
-    const Index padded = round_up(rows, kSearches);
-    float queries[kRowsPerTask];
-    for (Index i = 0; i < padded; ++i) {
-      queries[i] = table.key(scores[i]);
-      a[i] = table.bucket(queries[i]);
-    }
-    for (Index i = 0; i < padded; i += kSearches)
-      table.count(scores + i, queries + i, a + i, b + i);
     check_interrupt();
   }
 
