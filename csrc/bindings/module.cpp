@@ -16,6 +16,8 @@ namespace {
 void raise_pending_signal() {
   const py::gil_scoped_acquire held;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  // Signals reach the main thread only. The tasks that it then abandons learn of it here.
+  py::module_::import("dpm._support.interrupts").attr("stop_if_abandoned")();
 }
 
 void bind_runtime(py::module_& module) {
