@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from dpm import DoubleProbabilityModel
+from dpm._support.threads import thread_limit
 
 ROW = "DPM log probabilities, 100,000 x 100"
+ONE_THREAD = f"{ROW}, one thread"
 N_CLASSES, N_VALIDATION, N_ROWS = 100, 6000, 100_000
 
 
@@ -42,10 +44,18 @@ def test_dpm(race, problem):
     assert_allclose(result[::50], with_searchsorted(tables, scores[::50]), rtol=1e-12)
 
 
+def test_dpm_on_one_thread(race, problem):
+    model, _, scores = problem
+    with thread_limit(1):
+        result = race(ONE_THREAD, "dpm", lambda: model.log_probabilities(scores), rounds=7)
+    assert_array_equal(result[:5000], model.log_probabilities(scores[:5000]))
+
+
 def test_numpy(race, problem):
     _, tables, scores = problem
     race(ROW, "NumPy searchsorted", lambda: with_searchsorted(tables, scores), rounds=3)
 
 
-def test_floor(race, problem):
-    race(ROW, "floor: copying the scores", problem[2].copy, rounds=7)
+@pytest.mark.parametrize("row", [ROW, ONE_THREAD])
+def test_floor(race, problem, row):
+    race(row, "floor: copying the scores", problem[2].copy, rounds=7)

@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 import vlfeat
+from held_to_avx2 import process_held_to_avx2
 from numpy_peers import numpy_fisher_vector
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 from dpm.features import DenseSIFT, DiagonalGMM
-from dpm.kernels import fisher_vector
+from dpm.kernels import fisher_vector, simd_levels
 
 FISHER = "Fisher vector, 11,500 x 64, 256 components"
+FISHER_AVX2 = f"{FISHER}, both held to AVX2"
 GMM = "GMM fit, 50,000 x 64, 256 components, k-means and 10 iterations"
 COMPONENTS, ITERATIONS = 256, 10
 
@@ -67,6 +69,16 @@ def assert_same_direction(vector, problem):
 )
 def test_fisher(race, problem, name, encode):
     assert_same_direction(race(FISHER, name, lambda: encode(*problem)), problem)
+
+
+@pytest.mark.skipif("avx2" not in simd_levels(), reason="this processor lacks AVX2")
+@pytest.mark.parametrize(
+    ("name", "encode"), [("dpm", fisher_vector), ("NumPy, float32", numpy_fisher_vector)]
+)
+def test_fisher_held_to_avx2(race, problem, name, encode):
+    with process_held_to_avx2(*problem) as call:
+        vector = race(FISHER_AVX2, name, lambda: call(encode), rounds=60)
+    assert_same_direction(vector, problem)
 
 
 def test_fisher_scikit_image(race, problem):
