@@ -115,7 +115,7 @@ class OpenSetDecider(Answering):
             check_class_sizes(self.classes_, truth)
             self.tables_ = ScoreTables.build(evidence.scores, truth)
         if (truth >= 0).any():
-            self.class_scores_ = ClassScores.of(evidence.scores, truth)
+            self.class_scores_ = ClassScores.of(evidence, truth)
         return self
 
     def _recalibrated(self, evidence: Evidence, truth: np.ndarray, has_rate: bool) -> Calibration:
@@ -172,7 +172,7 @@ class OpenSetDecider(Answering):
         variant, mix = choose_mix(mixes, holdouts, tuning)
         held_out = HeldOut(source.held_out(variant), np.empty(0), np.empty(0, np.intp))
         evidence, truth, tuning = held_out.evidence.take(counted), truth[counted], tuning[counted]
-        self.class_scores_ = ClassScores.of(evidence.scores, truth)
+        self.class_scores_ = ClassScores.of(evidence, truth)
         if self.rule != "auto":
             self.tables_ = ScoreTables.build(evidence.scores, truth)
             return held_out

@@ -29,7 +29,7 @@ from dpm.open_set._track_record import TrackRecord
 from dpm.open_set._triage import TriageMixin
 from dpm.open_set.geometry import References, Space
 from dpm.open_set.scorers import Evidence
-from dpm.svm import KernelSVC
+from dpm.svm import KernelSVC, ManyClassSVC
 
 
 def _estimator_has(method: str) -> Any:
@@ -251,7 +251,7 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
         """Check the columns. What they may hold is for a foreign classifier to say."""
         if reset:
             self.typical_values_ = None
-        if type(estimator) is KernelSVC:
+        if type(estimator) in (KernelSVC, ManyClassSVC):
             fills = _fills_missing(estimator) if reset else self.typical_values_ is not None
             X = validate_rows(self, X, reset=reset, allow_nan=fills)
             if reset and fills:
@@ -312,4 +312,4 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
 
 
 def _fills_missing(estimator: Any) -> bool:
-    return type(estimator) is KernelSVC and estimator.kernel != "precomputed"
+    return type(estimator) in (KernelSVC, ManyClassSVC) and estimator.kernel != "precomputed"

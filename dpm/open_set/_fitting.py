@@ -18,7 +18,8 @@ from dpm._support.labels import find_classes, order_classes
 from dpm._support.sampling import MIN_CLASS_SIZE, tuning_rows
 from dpm._support.seeding import seeded
 from dpm.open_set._foreign import route_fit_params
-from dpm.open_set._learners import choose_learner
+from dpm.open_set._learners import NARROWINGS, choose_learner
+from dpm.open_set._many_classes import ManyClassLearner, ShortlistValidation, uses_shortlists
 from dpm.open_set._metric import Metric, learn_metric
 from dpm.open_set._responses import choose_response, is_frozen, respond
 from dpm.open_set._sources import CrossValidation, GivenEvidence, HeldOut
@@ -67,7 +68,8 @@ def fit_model(
 
     metric = None
     if not get_tags(estimator).input_tags.pairwise and _has_every_class(data):
-        metric = learn_metric(data, spans, tuning, model.rule == "auto", model.n_jobs, rng)
+        to_all = model.rule == "auto" and not _uses_shortlists(model, estimator)
+        metric = learn_metric(data, spans, tuning, to_all, model.n_jobs, rng)
     source = _evidence_source(model, estimator, data, metric)
     mixes = candidate_mixes(None if metric is None else metric.geometry)
     spread = 0.0 if metric is None else metric.points.class_spread(tuning)
@@ -128,8 +130,16 @@ def _evidence_source(
         evidence = Evidence(np.zeros((len(data.truth), 1)))
         return GivenEvidence(evidence.with_distances(distances), data.truth)
     data.warn_of_unfolded_classes()
-    learner = choose_learner(estimator, method, data, model.estimator is None, model.n_jobs)
+    narrowings = NARROWINGS if model.estimator is None else NARROWINGS[:1]
+    if _uses_shortlists(model, estimator):
+        local = ManyClassLearner(estimator, data, narrowings, model.n_jobs)
+        return ShortlistValidation(local, metric, model.n_jobs)
+    learner = choose_learner(estimator, method, data, narrowings, model.n_jobs)
     return CrossValidation(learner, metric, model.n_jobs)
+
+
+def _uses_shortlists(model: OpenSetClassifier, estimator: Any) -> bool:
+    return uses_shortlists(estimator, model.response_method_, model.rule, len(model.classes_))
 
 
 def _has_every_class(data: TrainingSet) -> bool:

@@ -24,11 +24,11 @@ NARROWINGS = (1.0, 4.0, 10.0)
 
 
 def choose_learner(
-    estimator: Any, method: str, data: TrainingSet, choose_width: bool, n_jobs: int | None
+    estimator: Any, method: str, data: TrainingSet, narrowings: Sequence[float], n_jobs: int | None
 ) -> AnyLearner | SvmLearner:
     """Our own SVM can share its work between splits, and can try several widths of kernel."""
     if type(estimator) is KernelSVC and method == "decision_function":
-        return SvmLearner(estimator, data, NARROWINGS if choose_width else NARROWINGS[:1], n_jobs)
+        return SvmLearner(estimator, data, narrowings, n_jobs)
     return AnyLearner(estimator, method, data, n_jobs)
 
 
@@ -74,7 +74,10 @@ class SvmLearner:
         self.estimator, self.data, self.narrowings = estimator, data, narrowings
         self.n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
         self.weights = _sample_weights(data)
-        self.gram = gram_of(data.X, estimator.kernel, estimator.gamma)
+        self.gram = self._make_gram(data)
+
+    def _make_gram(self, data: TrainingSet) -> tuple[Any, float | None]:
+        return gram_of(data.X, self.estimator.kernel, self.estimator.gamma)
 
     def score_splits(self, splits: Sequence[ClassSplit]) -> list[list[np.ndarray]]:
         """For each width of the kernel, the scores of each split's test rows."""

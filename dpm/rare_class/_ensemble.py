@@ -28,10 +28,8 @@ from dpm.svm import (
     ROWS_COMPARED,
     MachinesMixin,
     binary_probabilities,
-    choose_gamma,
     fit_sigmoid,
-    float32_rows,
-    in_range,
+    kernel_rows,
 )
 
 _COMBINERS = {"vote": MajorityVote, "sum": SumRule, "gater": Gater, "svm": TopSVM}
@@ -159,12 +157,7 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         self.parts_ = partition(positive, self.positive_share, rng)
         copies = find_copies(features, positive.astype(np.intp), near=groups is None)
         folds = self._make_folds(y, groups, rng, copies.originals)
-        scaled, unit = in_range(features, self.kernel)
-        rows, gamma = float32_rows(scaled, self.kernel), None
-        if self.kernel == "rbf":
-            gamma = choose_gamma(
-                rows, self.gamma if isinstance(self.gamma, str) else self.gamma * unit**2
-            )
+        rows, gamma, unit = kernel_rows(features, self.kernel, self.gamma)
         members = train_members(rows, gamma, self.parts_, folds, self.C, self.n_jobs)
         self.n_members_ = len(members.intercept)
         self._keep_machines(features, gamma and gamma / unit**2, members.coef, members.intercept)

@@ -6,19 +6,31 @@ import numpy as np
 
 from dpm._support.memory import allocate
 from dpm._support.rows import blocks, evenly_spaced
-from dpm.svm._gram import Gram, training_kernel
+from dpm.svm._gamma import choose_gamma
+from dpm.svm._gram import Gram, float32_rows, training_kernel
 
 _SAFE_EXPONENT = 30
 
 
 def gram_of(X: np.ndarray, kernel: str, gamma: float | str) -> tuple[Gram, float | None]:
     """`training_kernel`, for features of any scale."""
-    X, unit = in_range(X, kernel)
+    X, unit = _in_range(X, kernel)
     matrix, value = training_kernel(X, kernel, gamma if isinstance(gamma, str) else gamma * unit**2)
     return matrix, None if value is None else value / unit**2
 
 
-def in_range(X: np.ndarray, kernel: str) -> tuple[np.ndarray, float]:
+def kernel_rows(
+    X: np.ndarray, kernel: str, gamma: float | str
+) -> tuple[np.ndarray, float | None, float]:
+    """The `float32_rows` of `X` in a safe unit, their γ (None if linear), and that unit."""
+    scaled, unit = _in_range(X, kernel)
+    rows = float32_rows(scaled, kernel)
+    if kernel != "rbf":
+        return rows, None, unit
+    return rows, choose_gamma(rows, gamma if isinstance(gamma, str) else gamma * unit**2), unit
+
+
+def _in_range(X: np.ndarray, kernel: str) -> tuple[np.ndarray, float]:
     """`X` divided by a power of two that makes it safe to square, and that divisor.
 
     Only the RBF kernel can make up for it, by γ. The linear one's scale is part of the problem.

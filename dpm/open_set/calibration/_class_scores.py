@@ -10,6 +10,7 @@ from dpm._support.kinds import saved_as
 from dpm._support.memory import row_blocks
 from dpm._support.sampling import sample_per_class
 from dpm._support.state import expect, expect_array
+from dpm.open_set.scorers import Evidence
 
 _MOST_CLASSES = 16
 _MOST_ROWS = 20_000
@@ -25,15 +26,16 @@ class ClassScores:
     top: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, truth: np.ndarray) -> ClassScores:
-        """From n x K scores. Rows whose `truth` is -1 are left out."""
-        rows = np.flatnonzero(truth >= 0)
+    def of(cls, evidence: Evidence, truth: np.ndarray) -> ClassScores:
+        """Rows whose `truth` is -1 are left out."""
+        scores, rows = evidence.scores, np.flatnonzero(truth >= 0)
         if len(rows) > _MOST_ROWS:  # Regardless of class, so that the classes keep their shares.
             rows = rows[sample_per_class(0 * rows, _MOST_ROWS, np.random.RandomState(0))]
         top = np.empty((len(rows), min(scores.shape[1], _MOST_CLASSES)), np.float32)
         for part in row_blocks(len(rows), 16 * scores.shape[1]):
             top[part] = _bounded(np.sort(scores[rows[part]])[:, ::-1][:, :_MOST_CLASSES])
-        own = _bounded(scores[rows, truth[rows]]).astype(np.float32)
+        columns = evidence.columns_of(truth[:, None])[rows, 0]
+        own = _bounded(scores[rows, columns]).astype(np.float32)
         return cls(truth[rows].astype(np.int64), own, top)
 
     def _check_state(self) -> None:

@@ -85,6 +85,25 @@ class References:
         squares[:, ~present] = squares.max(axis=1, keepdims=True)
         return np.sqrt(np.maximum(squares, 0.0))
 
+    def distances_to(self, points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """As `distances`, but only to the m classes in each point's row of `classes`."""
+        points = points.astype(self.points.dtype, copy=False)
+        coarse, ends = self.coarsen(points), self.counts.cumsum()
+        squares = np.zeros((*classes.shape, 2))
+        for rows in row_blocks(len(points), 16 * len(self.counts)):
+            to_means = self.centres.squared_distances(points[rows])
+            squares[rows, :, 1] = np.take_along_axis(to_means, classes[rows], axis=1)
+        order = np.argsort(classes, axis=None, kind="stable")
+        listed, starts = np.unique(classes.flat[order], return_index=True)
+        for k, entries in zip(listed.tolist(), np.split(order, starts[1:]), strict=True):
+            if self.counts[k]:
+                some, columns = np.divmod(entries, classes.shape[1])
+                members = self.points[ends[k] - self.counts[k] : ends[k]]
+                squares[some, columns, 0] = squared_distances(coarse[some], members).min(axis=1)
+        is_absent = self.counts[classes, None] == 0
+        squares = np.where(is_absent, squares.max(axis=1, keepdims=True), squares)
+        return np.sqrt(np.maximum(squares, 0.0))
+
     def _check_state(self) -> None:
         expect_array(self.counts, "i", (None,))
         expect(isinstance(self.centres, Centres), "the classes' centres")

@@ -125,6 +125,8 @@ class Space:
 
 
 def within_class_variances(points: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    if not np.ma.is_masked(points):
+        points = np.ma.getdata(points)  # Masked arithmetic is many times slower.
     classes = np.unique(truth)
     squares = np.zeros(points.shape[1])
     for k in classes:

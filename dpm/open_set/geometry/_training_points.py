@@ -9,14 +9,17 @@ import numpy as np
 
 from dpm._support.folds import Fold
 from dpm._support.memory import row_blocks
+from dpm._support.progress import progress
 from dpm._support.sampling import sample_per_class
 from dpm._support.tasks import run_tasks
 from dpm.open_set.geometry._references import References
 from dpm.open_set.geometry._sketch import coarsened_width
 from dpm.open_set.geometry._space import within_class_variances
+from dpm.svm import MANY_CLASSES
 
 MAX_REFERENCES = 10_000
 MAX_REFERENCE_VALUES = 4_000_000  # So that wide samples add at most 16 MB of float32 to a model.
+_REFERENCES_PER_CLASS = 10  # With many classes, those caps would leave too few for a mean.
 
 
 class TrainingPoints(NamedTuple):
@@ -40,6 +43,8 @@ class TrainingPoints(NamedTuple):
         """The rows that the model keeps, among those `allowed`, class after class."""
         width = coarsened_width(self.points.shape[1], self.coarse_width)
         limit = min(MAX_REFERENCES, MAX_REFERENCE_VALUES // width)
+        if (n_classes := int(self.truth.max()) + 1) > MANY_CLASSES:
+            limit = max(limit, _REFERENCES_PER_CLASS * n_classes)
         return self._by_class(sample_per_class(np.where(allowed, self.truth, -1), limit, rng))
 
     def references(self, rows: np.ndarray) -> References:
@@ -51,30 +56,52 @@ class TrainingPoints(NamedTuple):
         """The root mean square distance of these rows from their class's mean."""
         return float(np.sqrt(within_class_variances(self.points[rows], self.truth[rows]).sum()))
 
-    def out_of_fold(self, kept: np.ndarray, folds: list[Fold], n_jobs: int | None) -> np.ndarray:
-        """Each row's distances to the `kept` rows on which its fold trains, n x K x 2."""
+    def out_of_fold(
+        self,
+        kept: np.ndarray,
+        folds: list[Fold],
+        n_jobs: int | None,
+        classes: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Each row's distances to the `kept` rows on which its fold trains, n x K x 2.
+
+        With `classes`, they are taken only to those in the row's own list.
+        """
         splits = [(np.intersect1d(train, kept), test) for train, test in folds]
         if not all(len(train) for train, _ in splits):
             raise ValueError("One fold holds every sample of a known class. Use more groups.")
-        distances = np.empty((len(self.points), self.truth.max() + 1, 2))
-        for block, (_, test) in zip(self.across(splits, n_jobs), splits, strict=True):
+        n_columns = self.truth.max() + 1 if classes is None else classes.shape[1]
+        distances = np.empty((len(self.points), n_columns, 2))
+        measured = progress(self.across(splits, n_jobs, classes), "Distances", len(splits))
+        for block, (_, test) in zip(measured, splits, strict=True):
             distances[test] = block
         return distances
 
-    def across(self, splits: list[Fold], n_jobs: int | None) -> Iterator[np.ndarray]:
+    def across(
+        self, splits: list[Fold], n_jobs: int | None, classes: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
         """For each split, the distances from its test rows to its training rows' classes."""
-        return run_tasks(_measure_split, splits, *self, n_jobs=n_jobs)
+        return run_tasks(_measure_split, splits, *self, classes, n_jobs=n_jobs)
 
     def _by_class(self, rows: np.ndarray) -> np.ndarray:
         return rows[np.argsort(self.truth[rows], kind="stable")]
 
 
 def _measure_split(
-    points: np.ndarray, truth: np.ndarray, coarse_width: int | None, split: Fold
+    points: np.ndarray,
+    truth: np.ndarray,
+    coarse_width: int | None,
+    classes: np.ndarray | None,
+    split: Fold,
 ) -> np.ndarray:
     train, test = split
     references = TrainingPoints(points, truth, coarse_width).references(train)
-    distances = np.empty((len(test), len(references.counts), 2))
+    n_columns = len(references.counts) if classes is None else classes.shape[1]
+    distances = np.empty((len(test), n_columns, 2))
     for part in row_blocks(len(test), points[0].nbytes, points):
-        distances[part] = references.distances(points[test[part]])
+        rows = test[part]
+        if classes is None:
+            distances[part] = references.distances(points[rows])
+        else:
+            distances[part] = references.distances_to(points[rows], classes[rows])
     return distances

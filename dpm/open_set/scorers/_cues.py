@@ -92,7 +92,7 @@ def winning_cues(evidence: Evidence, names: Iterable[str]) -> dict[str, np.ndarr
     """The value of each named cue for each sample's best guess."""
     values = {name: np.empty(len(evidence.scores)) for name in names}
     for rows, part in evidence.blocks():
-        winners = np.arange(len(part.scores)), part.guesses
+        winners = np.arange(len(part.scores)), part.scores.argmax(axis=1)
         for name in values:
             values[name][rows] = CUES[name].measure(part)[winners]
     return values

@@ -21,6 +21,8 @@ class Evidence(NamedTuple):
     """n x K Mahalanobis distances to each class's mean, likewise."""
     background: np.ndarray | None = None
     """n scores for "none of these", if the classifier was shown examples of that."""
+    classes: np.ndarray | None = None
+    """Where each sample has columns for a shortlist of the classes only: which those are."""
 
     @classmethod
     def of(cls, scores: np.ndarray, n_classes: int) -> Evidence:
@@ -43,7 +45,14 @@ class Evidence(NamedTuple):
     @property
     def guesses(self) -> np.ndarray:
         """Each sample's class with the largest score."""
-        return self.scores.argmax(axis=1)
+        best = self.scores.argmax(axis=1)
+        return best if self.classes is None else self.classes[np.arange(len(best)), best]
+
+    def columns_of(self, classes: np.ndarray) -> np.ndarray:
+        """The column that stands for each class in each sample's row of `classes`."""
+        if self.classes is None:
+            return classes
+        return (self.classes[:, None] == classes[..., None]).argmax(axis=2)
 
     def take(self, rows: np.ndarray | slice) -> Evidence:
         """The evidence about some of the samples."""

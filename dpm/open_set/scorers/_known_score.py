@@ -93,7 +93,7 @@ class KnownScore:
         """Each sample's score as a member of each class in its row of `classes`, n x m."""
         scores = np.empty(classes.shape)
         for rows, part in evidence.blocks():
-            picked = np.arange(len(part.scores))[:, None], classes[rows]
+            picked = np.arange(len(part.scores))[:, None], part.columns_of(classes[rows])
             values = {cue.name: cue.measure(part)[picked] for cue, _, _ in self._terms()}
             scores[rows] = np.minimum(self.combine(values), self._ceiling(part)[:, None])
         return scores
