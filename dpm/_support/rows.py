@@ -38,6 +38,8 @@ def validate_rows(
     estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool = True, allow_nan: bool = False
 ) -> Any:
     """scikit-learn's `validate_data`, but it looks for NaN one block at a time."""
+    if not reset and isinstance(y, str) and _is_plainly_valid(estimator, X):
+        return X
     checked = validate_data(
         estimator, X, y, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False
     )
@@ -50,3 +52,15 @@ def validate_rows(
             input_name="X",
         )
     return checked
+
+
+def _is_plainly_valid(estimator: Any, X: Any) -> bool:
+    """The full checks take longer than a small model's answer about a few rows."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype in (np.float32, np.float64)
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and 0 < len(X) <= 16
+        and not hasattr(estimator, "feature_names_in_")
+        and bool(np.isfinite(X).all())
+    )

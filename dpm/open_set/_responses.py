@@ -51,6 +51,8 @@ def respond(estimator: Any, method: str, X: Any, labels: np.ndarray) -> np.ndarr
     """The estimator's score for each of `labels`. One that it never saw gets the lowest."""
     raw = np.clip(getattr(estimator, method)(X), -_LARGEST_SCORE, _LARGEST_SCORE)
     scores = as_scores(raw, len(estimator.classes_), f"scores of {type(estimator).__name__}")
+    if np.array_equal(estimator.classes_, labels):
+        return scores
     columns = label_indices(estimator.classes_, labels)
     if columns.min() < 0:
         scores = np.column_stack([scores, np.full(len(scores), scores.min())])
