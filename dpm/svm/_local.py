@@ -147,8 +147,8 @@ def _train_one(
     gram = gram_matrix(vectors, problem.gamma, memory_budget() // 4)
     signs = working.trains * np.where(problem.labels[rows] == label, 1, -1)
     coef, intercept, decision = solve_group(gram, signs, problem.costs[rows])
-    used = coef.any(axis=0)
-    used[0] |= not used.any()  # Without weight it is a constant; one vector keeps shapes valid.
+    # Without weight the machine is a constant; one vector keeps the shapes valid.
+    used = np.flatnonzero(coef.any(axis=0)) if coef.any() else np.array([0])
     machine = Machine(rows[used], coef[:, used].astype(np.float32), intercept)
 
     turns, places = 1 + problem.held_out_in[listed_by], np.searchsorted(rows, listed_by) % len(rows)
