@@ -3,15 +3,22 @@
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import CancelledError
 
+import numpy as np
 import pytest
+
+from dpm._support.tasks import run_tasks
+from dpm.kernels import linear_kernel
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals or fork")
 
 PRELUDE = """
 import os, signal, sys, threading
 import numpy as np
-from dpm._support.tasks import run_tasks, single_threaded_blas
+from dpm._support.tasks import run_tasks
+from dpm._support.blas import single_threaded_blas
 from dpm.kernels import linear_kernel
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
@@ -83,3 +90,22 @@ if os.fork() == 0:
 os.wait()
 """)
     assert result.stdout == "[1, 2]\n"
+
+
+def test_an_abandoned_task_stops_inside_a_long_kernel():
+    X = np.zeros((8000, 50_000), np.float32)  # Never written, so it takes no memory.
+    begun, outcomes = threading.Event(), []
+
+    def task(number):
+        if number == 0:
+            return begun.wait()
+        begun.set()
+        try:
+            outcomes.append(linear_kernel(X).shape)
+        except CancelledError:
+            outcomes.append("stopped")
+
+    results = run_tasks(task, range(2), n_jobs=2)
+    next(results)
+    results.close()
+    assert outcomes == ["stopped"]
