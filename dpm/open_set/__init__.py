@@ -6,7 +6,6 @@ classes were left out, and the score is compared with a threshold (`calibration`
 rules need none of this, only the tables of `scorers`.
 """
 
-from dpm._support.labels import as_labels, find_classes
 from dpm.open_set._classifier import OpenSetClassifier
 from dpm.open_set._decisions import Decisions, join_decisions
 from dpm.open_set._inputs import stack_rows

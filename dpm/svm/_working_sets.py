@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm._support.memory import row_blocks
+from dpm._support.progress import progress
 from dpm._support.rows import blocks, take_rows
 from dpm.kernels import linear_kernel, nearest_neighbours, rbf_kernel, squared_distances
 
@@ -64,7 +65,7 @@ def by_nearest_means(problem: Problem) -> tuple[list[WorkingSet], np.ndarray]:
     members = rows_of_each(labels[:, None], labels.max() + 1)
     means = np.array([take_rows(X, rows).mean(axis=0) for rows in members])
     working = []
-    for classes in row_blocks(len(means), 4 * len(X)):
+    for classes in progress(list(row_blocks(len(means), 4 * len(X))), "Nearest rows"):
         squares = np.hstack([squared_distances(means[classes], X[rows]) for rows in blocks(X)])
         for own, to_mean in zip(members[classes], squares, strict=True):
             working.append(_nearest_rows(problem, own, to_mean))
