@@ -16,6 +16,7 @@ from dpm.cli._triage import print_summary
 _KNOWN = ("zero", "one", "two", "three", "four", "five")
 _UNSEEN = ("six", "seven", "eight", "nine")
 _RATES = (0.01, 0.05, 0.1, 0.2)
+_TAUGHT = 40  # Not all, so that some are left for the model to recognise.
 _SIDE = 48  # The digits have 8 x 8 pixels, less than one SIFT descriptor covers.
 
 
@@ -56,8 +57,9 @@ def run(args: Namespace) -> None:
     if (herd := result.group == 0).any():
         # A person would look at the group and name it. Here the true names stand in.
         name = Counter(names[test][herd].tolist()).most_common(1)[0][0]
-        print(f"\nMost of group 0 show the digit {name}. Teaching them under that name.")
         taught = herd & (names[test] == name)
+        taught &= taught.cumsum() <= _TAUGHT
+        print(f"\nGroup 0 shows the digit {name}. Teaching {taught.sum()} of them by that name.")
         model.add_classes(list(images[test][taught]), names[test][taught])
         print("Then the other pictures are triaged again.")
         _triage(model, vectors[~taught], names[test][~taught])

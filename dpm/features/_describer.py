@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
+import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from dpm._support.geometry import Geometry
 from dpm._support.tasks import run_tasks
+from dpm.io import image_list
 
 LARGEST_SIDE = 4096
 
@@ -39,7 +41,9 @@ class ImageDescriber(TransformerMixin, BaseEstimator):
     def _describe_all(self, images: Iterable[Any]) -> list[Any]:
         if isinstance(images, str | bytes | os.PathLike | Image.Image):
             raise TypeError("transform takes a sequence of images; for one image, use describe")
-        return list(run_tasks(type(self).describe, images, self))
+        images = images if isinstance(images, np.ndarray) else list(images)
+        listed = image_list(images) if len(images) else []
+        return list(run_tasks(type(self).describe, listed, self))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
