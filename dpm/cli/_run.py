@@ -1,11 +1,13 @@
 """Run one command, and turn the way in which it ends into a line and an exit status."""
 
+import gc
 import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
 from dpm._support.progress import show_progress
@@ -49,11 +51,23 @@ def _dispatch(argv: Sequence[str] | None) -> None:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     args = parse_arguments(argv)
-    command = import_module(f"dpm.cli._{args.command}")
+    with _gc_paused() if argv is None else nullcontext():
+        command = import_module(f"dpm.cli._{args.command}")
     cluster = on_cluster(args.scheduler, getattr(args, "jobs", None))
     with plain_warnings(), show_progress(), cluster, cached(args):
         command.run(args)
     sys.stdout.flush()
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """Imports make many objects and no garbage. Walking them, now and at exit, is wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _drop_unwritable_output() -> None:
