@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
     n_training = len(samples.names)
     if args.test is not None:
         samples = _with_test(samples, reader, args)
-    is_test = np.arange(len(samples.names)) >= n_training
+    is_test = (np.arange(len(samples.names)) >= n_training) | _in_test_folders(samples, args)
 
     preset = args.preset or "auto"
     features = features_on(preset, args.device)
@@ -48,7 +48,7 @@ def run(args: Namespace) -> None:
     if args.output is not None:  # First, since the reader of the rows may leave early.
         page = _write_page(args, samples, audit, points, is_test, reader)
 
-    findings = list_findings(audit, samples.labels, is_test | _in_test_folders(samples, args))
+    findings = list_findings(audit, samples.labels, is_test)
     output = RowWriter(_COLUMNS, args.format)
     for row, finding, other in findings:
         verdict = audit.suggested[row].item(), float(audit.doubt[row])

@@ -56,7 +56,7 @@ def run(args: Namespace) -> None:
             output.write(name, answer, group)
     print_summary(result, model, batch.noun, sys.stderr)
     if page is not None:
-        print(printable(f"\nTo check and correct these answers, open {page}"), file=sys.stderr)
+        print(f"\nTo check and correct these answers, open {printable(page)}", file=sys.stderr)
     reader.report_skipped()
 
 
