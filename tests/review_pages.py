@@ -73,6 +73,10 @@ def write_triage(root, *, names=None, classes=("cat", "dog"), photos=True, **opt
 def write_audit(root):
     """1 is mislabelled, 3 and 4 copy 2, dog 6 copies cat 0, and the test photo 11 copies 7."""
     files = write_photos(root / "photos", [f"{number:02}.png" for number in range(12)])
+    for number in 0, 3, 7:  # Of each set of copies, one is the largest file.
+        Image.open(files[number]).resize((960, 800)).save(files[number])
+    for number in 4, 6:
+        Image.open(files[number]).reduce(4).save(files[number])
     labels = ["cat"] * 6 + ["dog"] * 6
     result = SimpleNamespace(
         doubt=np.array([0.1, 0.9, *np.linspace(0, 0.3, 10)]),

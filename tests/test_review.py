@@ -21,7 +21,7 @@ def sections_of(page):
 def test_a_batch_is_shown_by_group_and_class_with_the_doubtful_first(tmp_path):
     page = write_triage(tmp_path)
     assert sections_of(page) == [
-        ("Group 1", [9, 11, 10, 8]),  # The nearest to being accepted comes first.
+        ("Group 0", [9, 11, 10, 8]),  # The nearest to being accepted comes first.
         ("In no group", [13, 12]),
         ("cat", [1, 2, 3, 0]),
         ("dog", [5, 7, 6, 4]),  # 5 has a good score, but its neighbours are cats.
@@ -34,7 +34,7 @@ def test_an_audit_names_each_kind_of_fault(tmp_path):
         ("Doubtful labels", [1]),
         ("Under two labels", [0, 6]),
         ("In training and test", [7, 11]),
-        ("Copies", [2, 3, 4]),
+        ("Copies", [3, 2, 4]),  # The largest file comes first.
         ("cat", [5]),
         ("dog", [10, 9, 8]),
     ]

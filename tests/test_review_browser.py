@@ -44,7 +44,7 @@ def page(tab):
 
 @pytest.fixture
 def review(page, tmp_path):
-    """The sections are: Group 1 (9, 11, 10, 8), loners (13, 12), cat (1, 2, 3, 0) and dog."""
+    """The sections are: Group 0 (9, 11, 10, 8), loners (13, 12), cat (1, 2, 3, 0) and dog."""
     page.goto(write_triage(tmp_path).as_uri())
     return page
 
@@ -77,7 +77,7 @@ def test_a_moved_review_shows_the_right_pictures_without_the_photos(page, tmp_pa
     page.goto((moved / "review.html").as_uri())
 
     expect(page.locator("#summary")).to_contain_text("estimated strangers (20% to 61%)42%")
-    expect(page.locator("#summary dd")).to_have_text(["42%", "8", "6", "3", "0"])
+    expect(page.locator("#summary dd")).to_have_text(["42%", "8", "6", "0"])
     for number in 9, 13, 0, 4:
         red = tile(page, number).locator("img").evaluate(RED_OF_PICTURE)
         assert red == pytest.approx(10 * number, abs=3)
@@ -219,7 +219,7 @@ def test_names_stay_text_in_the_page_and_in_the_table(page, tmp_path):
     names = [f"{name}.png" for name in awkward] + [f"{n}.png" for n in range(8)]
     classes = "</script><script>boom()</script>", "=1+1"
     page.goto(write_triage(tmp_path, names=names, classes=classes).as_uri())
-    expect(page.locator(".heading h2")).to_have_text(["Group 1", "In no group", *classes])
+    expect(page.locator(".heading h2")).to_have_text(["Group 0", "In no group", *classes])
     expect(page.get_by_text(names[0], exact=True)).to_be_visible()
     press(page, "Control+a c Home")
     type_label(page, "a n", '@<b>"x",__proto__')
@@ -257,7 +257,7 @@ def test_an_audit_saves_all_that_is_kept(page, tmp_path):
     press(page, "Escape ArrowRight x")
     page.click("text=Leave out of training")
     page.click("text=Keep one of each")
-    expected = dict.fromkeys([0, 2, 5], "cat") | dict.fromkeys([1, 8, 9, 10], "dog")
+    expected = dict.fromkeys([0, 3, 5], "cat") | dict.fromkeys([1, 8, 9, 10], "dog")
     assert saved(page, tmp_path) == expected
 
 

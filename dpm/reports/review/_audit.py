@@ -66,10 +66,10 @@ def write_audit_review(
     copy_set = np.full(len(samples), -1)
     sets = _sets_of_copies(np.asarray(result.duplicate_of), labels, is_test)
     for kind, title in _KINDS_OF_COPY.items():
-        if sets[kind]:
-            sections.append(section(kind, title, np.concatenate(sets[kind])))
-    for number, members in enumerate(s for kind in _KINDS_OF_COPY for s in sets[kind]):
-        copy_set[members] = number
+        members = [index for one in sets[kind] for index in _largest_first(samples, one)]
+        sections.append(section(kind, title, np.array(members, np.intp)))
+    for number, one in enumerate(one for kind in _KINDS_OF_COPY for one in sets[kind]):
+        copy_set[one] = number
     rest = order[(~is_doubtful & ~is_test & (copy_set < 0))[order]]
     sections += [
         section("class", name, rest[labels[rest] == code], label=code)
@@ -116,3 +116,10 @@ def _sets_of_copies(
         else:
             sets["conflicts" if len(set(labels[members])) > 1 else "copies"].append(members)
     return sets
+
+
+def _largest_first(samples: Samples, members: np.ndarray) -> np.ndarray:
+    """The page keeps the first of a set, and a copy that was shrunk or cropped is smaller."""
+    files = samples.files_of(members)
+    sizes = [Path(file).stat().st_size if file and Path(file).is_file() else 0 for file in files]
+    return members[np.argsort(np.negative(sizes), kind="stable")]

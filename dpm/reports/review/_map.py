@@ -1,6 +1,6 @@
 """A flat map of many wide vectors, on which those that are alike lie together.
 
-t-SNE keeps classes apart where principal components pile them up, but takes minutes on a large
+t-SNE keeps classes apart where principal components pile them up, but is slow on a large
 batch. So it lays out a sample of landmarks, and every other point joins its nearest landmarks.
 """
 

@@ -59,7 +59,7 @@ def write_triage_review(
     order = np.lexsort((sureness, ~doubtful))
 
     sections = [
-        section("group", f"Group {number + 1}", order[group[order] == number])
+        section("group", f"Group {number}", order[group[order] == number])
         for number in np.unique(group[group >= 0])
     ]
     alone = order[group[order] < 0]

@@ -4,7 +4,7 @@ import { SECTION_ACTIONS } from "actions.js";
 import { enlarge } from "details.js";
 import { byId, count, element, on } from "dom.js";
 import { showPicture } from "pictures.js";
-import { isAudit, isHeldOut, noun, review } from "review.js";
+import { holdsCopies, isAudit, isHeldOut, noun, review } from "review.js";
 import { current, moveTo, sectionAt, toggle, view } from "view.js";
 import { captionFor, describeDecision, SECTION_HINTS } from "words.js";
 
@@ -110,7 +110,7 @@ function makeRow({ start, end, section }) {
 function makeTile(index, position, section) {
   const name = review.names[index];
   const frame = element("div.picture");
-  const inSet = isAudit && section.kind !== "doubtful" && review.copySet[index] >= 0;
+  const inSet = holdsCopies(section);
   const isMarked = review.doubtful[index] && section.kind !== "doubtful";
   const tile = element(
     "div.tile",

@@ -74,7 +74,7 @@ function namedPlaces() {
   const { points, training, trainingLabel } = review.map;
   const nameAt = (index) => {
     const [code, group] = [labelOf(index), review.group?.[index]];
-    if (code === review.unknown) return group >= 0 ? `Group ${group + 1}` : null;
+    if (code === review.unknown) return group >= 0 ? `Group ${group}` : null;
     return !training || isNew(code) ? nameOf(code) : null;
   };
   const named = [

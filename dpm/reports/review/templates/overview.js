@@ -9,8 +9,9 @@ import { clearFilter, sectionAt, setFilter, view } from "view.js";
 
 const MOST_SKIPPED_LISTED = 200;
 
+const doubtful = number(samples.filter((index) => review.doubtful[index]).length);
+
 function figures() {
-  const doubtful = number(samples.filter((index) => review.doubtful[index]).length);
   const decided = ["decided", number(samples.filter(isDecided).length)];
   if (isAudit) {
     const copies = copySets.reduce((sum, set) => sum + set.length - 1, 0);
@@ -29,7 +30,6 @@ function figures() {
       number(samples.length - unknown),
     ],
     [groups ? `unknown, with ${count(groups, "group")}` : "unknown", number(unknown)],
-    ["doubtful", doubtful],
     decided,
   ];
 }
@@ -119,6 +119,7 @@ export function startOverview() {
   byId("folder").textContent = review.folder.split(review.separator).at(-2) ?? "";
   byId("folder").title = review.folder;
   byId("search").oninput = ({ target }) => setFilter({ text: target.value });
+  byId("only-doubtful").append(" ", element("span.faint", {}, doubtful));
   byId("only-doubtful").onclick = () => toggleFilter("doubtful");
   byId("only-undecided").onclick = () => toggleFilter("undecided");
   byId("show-all").onclick = clearFilter;

@@ -24,7 +24,9 @@ export const samples = review.names.map((_, index) => index);
 export const isHeldOut = (index) => isAudit && review.heldOut[index] === 1;
 export const isStranger = (index) => !isAudit && review.label[index] === review.unknown;
 
-const copies = samples.filter((index) => review.copySet?.[index] >= 0);
+export const holdsCopies = ({ kind }) => ["conflicts", "leaks", "copies"].includes(kind);
+
+const copies = review.sections.filter(holdsCopies).flatMap(({ members }) => members);
 const bySet = groupBy(copies, (index) => review.copySet[index]);
 export const copySets = [...bySet.values()];
 

@@ -19,7 +19,7 @@ export function tableRows() {
 export function shortClasses() {
   const members = new Map();
   for (const { index, code } of tableRows()) {
-    if (code === review.unknown || !(isAudit || isNew(code))) continue;
+    if (!isAudit && !isNew(code)) continue;
     const slot = review.pictures?.slot[index] ?? index;
     members.set(code, (members.get(code) ?? new Set()).add(repeats.get(slot) ?? slot));
   }

@@ -28,7 +28,8 @@ function aboutAnswer(index) {
   }
   const answer = `This ${noun} is called ${guess}, the class that it fits best`;
   if (p < 0.1) return `${answer}, but ${lessFamiliar}.`;
-  return `${answer}, and it looks at least as familiar as ${roughly(p)} ${known}.`;
+  if (p < 0.5) return `${answer}, and it looks familiar enough to be accepted.`;
+  return `${answer}, and it looks more familiar than most ${known}.`;
 }
 
 const roughly = (share) => (share > 0.985 ? "nearly all" : `${percent(share)} of the`);
@@ -37,7 +38,7 @@ function aboutGroup(index) {
   const group = review.group[index];
   if (group < 0) return `It is in no group of similar ${noun}s.`;
   const others = review.group.filter((other) => other === group).length - 1;
-  return `It resembles the ${count(others, `other ${noun}`)} of group ${group + 1}.`;
+  return `It resembles the ${count(others, `other ${noun}`)} of group ${group}.`;
 }
 
 function aboutLabel(index) {
@@ -68,7 +69,8 @@ function aboutNeighbours(index) {
   const leader = labels.reduce((a, b) => (votes(b) > votes(a) ? b : a), review.label[index]);
   const nearest = `${labels.length} nearest ${isAudit ? "" : "training "}${noun}s`;
   if (votes(leader) === labels.length) return `Its ${nearest} are all ${quoted(leader)}.`;
-  return `Of its ${nearest}, ${count(votes(leader), "is", "are")} ${quoted(leader)}.`;
+  const only = 2 * votes(leader) < labels.length && leader === review.label[index] ? "only " : "";
+  return `Of its ${nearest}, ${only}${count(votes(leader), "is", "are")} ${quoted(leader)}.`;
 }
 
 /** The decision on a sample as {kind, mark, text}, or null if there is none. */
