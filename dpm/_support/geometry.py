@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 # Of a bare matrix, rows with more columns than this are taken to be diffuse.
 WIDEST_COMPACT = 1024
 
@@ -28,6 +30,10 @@ class Span(NamedTuple):
     name: str
     width: int
     geometry: Geometry | None
+    fitted_on: int | None = None
+    """On how many of the training samples the view was fitted, if it was."""
+    decoys: np.ndarray | None = None
+    """Unit vectors of things that are none of the classes, however ordinary they seem."""
 
 
 def guess_geometry(width: int) -> Geometry:

@@ -178,7 +178,7 @@ def spans_of(vectorizer: ImageVectorizer, n_columns: int) -> list[Span]:
         width, geometry = view.width or n_columns, view.geometry
         if geometry is not None and width <= WIDEST_COMPACT:
             geometry = geometry._replace(diffuse=False)  # As with a tiny codebook.
-        spans.append(Span(view.name, width, geometry))
+        spans.append(Span(view.name, width, geometry, view.fitted_on, view.decoys()))
     return spans
 
 
@@ -198,13 +198,14 @@ def _vectors(vectorizer: ImageVectorizer, images: Iterable[Any]) -> Iterator[np.
 
 
 def _fit_encoders(tasks: PhotoTasks, sample: list[Any], n_jobs: int | None) -> None:
-    encoders = [as_encoder(view.encoder) for view in tasks.views if view.encoder is not None]
-    if not encoders:
+    views = [view for view in tasks.views if view.encoder is not None]
+    if not views:
         return
     parts = _run(PhotoTasks.codebook_samples, sample, tasks, len(sample), n_jobs=n_jobs)
     by_encoder = zip(*progress(parts, "Sampling descriptors", len(sample)), strict=True)
-    for encoder, descriptors in zip(encoders, by_encoder, strict=True):
-        encoder.fit(descriptors)
+    for view, descriptors in zip(views, by_encoder, strict=True):
+        as_encoder(view.encoder).fit(descriptors)
+        view.fitted_on = len(sample)
 
 
 def _run(

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
-from dpm._support.checks import check_between
+from dpm._support.checks import check_between, check_whole
 from dpm._support.geometry import Geometry
 from dpm._support.kinds import saved_as
 from dpm._support.state import expect, expect_array
+from dpm.features._decoys import decoy_images
 from dpm.features._extractor import Extractor
 from dpm.features._foreign import as_encoder, as_extractor
 from dpm.features.encoding import FisherEncoder
-from dpm.features.local import LocalFeatures, with_colours
+from dpm.features.local import DenseSIFT, LocalFeatures, with_colours
 from dpm.io import as_image
 
 
@@ -33,6 +35,8 @@ class View:
     width: int | None = None
     weight: float | None = None
     signs: np.ndarray | None = None
+    fitted_on: int | None = None
+    """The number of images behind the codebook."""
 
     @property
     def extractor(self) -> Extractor:
@@ -75,6 +79,12 @@ class View:
             return vector
         return vector * np.float32(np.sqrt(self.weight / square))
 
+    def decoys(self) -> np.ndarray | None:
+        """The unit vectors of the decoy images, if this view is of the kind that they mislead."""
+        if not isinstance(self.features, DenseSIFT) or not getattr(self.encoder, "improved", False):
+            return None
+        return normalize([self.as_part(vector) for vector in self.vectors(decoy_images())])
+
     def codebook_sample(self, image: Any, n_images: int, seed: int) -> LocalFeatures:
         """This image's share of the descriptors on which the encoder is fitted."""
         rng = np.random.default_rng(seed)
@@ -94,6 +104,8 @@ class View:
         expect(isinstance(self.features, Extractor), "image features")
         expect(isinstance(self.encoder, FisherEncoder | None), "a Fisher encoder or none")
         expect(self.width is None or (type(self.width) is int and self.width > 0), "a view's width")
+        if self.fitted_on is not None:
+            check_whole("fitted_on", self.fitted_on, 1)
         if self.weight is not None:
             check_between("a view's weight", self.weight, 1e-6, 1)
         if self.signs is not None:

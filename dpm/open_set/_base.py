@@ -18,7 +18,8 @@ from dpm._support.labels import (
 from dpm._support.sampling import check_class_sizes, tuning_rows
 from dpm.open_set._answers import Answering
 from dpm.open_set._options import check_options, follow_threshold_options, no_unknowns_error
-from dpm.open_set._sources import EvidenceSource, HeldOut
+from dpm.open_set._small_classes import class_offsets
+from dpm.open_set._sources import EvidenceSource, GivenEvidence, HeldOut
 from dpm.open_set._state import check_decision_state
 from dpm.open_set.calibration import (
     MIN_CLASSES,
@@ -164,8 +165,13 @@ class OpenSetDecider(Answering):
         rng: np.random.RandomState,
         class_spread: float = 0.0,
         counted: np.ndarray | slice = slice(None),
+        optimism: float = 0.0,
     ) -> HeldOut:
-        """Learn the score from the `tuning` rows, then the threshold from the `counted` ones."""
+        """Learn the score from the `tuning` rows, then the threshold from the `counted` ones.
+
+        A class that is left out has one class fewer to resemble than a real stranger has. Its
+        scores are taken to lie too far below the known ones by `optimism` / K of the way.
+        """
         holdouts = []
         if self.rule == "auto" and len(self.classes_) >= MIN_CLASSES:
             holdouts = source.leave_classes_out(mixes.cue_names, rng)
@@ -178,10 +184,13 @@ class OpenSetDecider(Answering):
             return held_out
 
         score = KnownScore.learn(evidence.take(tuning), mix, class_spread)
+        if not isinstance(source, GivenEvidence):  # There the guarantee is exact, and must stay so.
+            score.offsets = class_offsets(score, evidence, truth)
         calibration = Calibration.of(score, evidence, truth, ~tuning, ThresholdSettings())
         if holdouts:
             holdout = holdouts[variant]
             expected = holdout.expected_unknown_scores(mix, calibration.scores)
+            expected *= 1 - optimism / len(self.classes_)
             held_out = HeldOut(held_out.evidence, expected, holdout.rows[holdout.unknown])
             calibration.unknown_scores = np.concatenate([calibration.unknown_scores, expected])
         self.known_score_, self.calibration_ = score, calibration

@@ -26,11 +26,16 @@ from dpm.open_set._sources import CrossValidation, GivenEvidence, HeldOut
 from dpm.open_set._track_record import TrackRecord
 from dpm.open_set._training_set import TrainingSet
 from dpm.open_set._view_weights import column_factors, scale_columns
-from dpm.open_set.scorers import Evidence, candidate_mixes
+from dpm.open_set.scorers import Evidence, KnownScore, candidate_mixes
 from dpm.svm import KernelSVC
 
 if TYPE_CHECKING:
     from dpm.open_set._classifier import OpenSetClassifier
+
+# Measured with benchmarks/small_training_sets.py: the bias in score, times the number of photos.
+_CODEBOOK_BIAS = 18.0
+_FEWEST_MEASURED = 40
+_OPTIMISM_ON_PHOTOS = 0.6  # Measured on the look-alike sets.
 
 
 def fit_model(
@@ -71,15 +76,20 @@ def fit_model(
         to_all = model.rule == "auto" and not _uses_shortlists(model, estimator)
         metric = learn_metric(data, spans, tuning, to_all, model.n_jobs, rng)
     source = _evidence_source(model, estimator, data, metric)
-    mixes = candidate_mixes(None if metric is None else metric.geometry)
+    mixes = candidate_mixes(None if metric is None else metric.geometry, len(spans or ()))
     spread = 0.0 if metric is None else metric.points.class_spread(tuning)
     counted = ~data.is_repeat if data.is_repeat.any() else slice(None)
-    held_out = model._fit_decision(source, data.truth, tuning, mixes, rng, spread, counted)
+    optimism = 0.0 if spans is None else _OPTIMISM_ON_PHOTOS
+    held_out = model._fit_decision(
+        source, data.truth, tuning, mixes, rng, spread, counted, optimism
+    )
 
     model.estimator_, model.space_, model.references_ = source.estimator, None, None
     if metric is not None:
         model.space_ = metric.space
         model.references_ = metric.references(data, held_out.evidence, model.known_score_)
+    if spans is not None and spans[0].fitted_on and model.known_score_ is not None:
+        _allow_for_codebook(model.known_score_, data, spans[0].fitted_on)
     model.track_record_ = _track_record(data, held_out)
     model.fingerprints_, model.rule_ = data.copies.fingerprints, model.rule
 
@@ -111,6 +121,17 @@ def _weigh_views(model: OpenSetClassifier, data: TrainingSet, spans: Sequence[Sp
     return data if factors is None else replace(data, X=scale_columns(data.X, factors))
 
 
+def _allow_for_codebook(score: KnownScore, data: TrainingSet, fitted_on: int) -> None:
+    """Bring new samples' scores down to the scale of the held-out ones.
+
+    Those helped to fit the codebook, which pushes its own few photos apart. They score lower than
+    new photos, so a threshold set on them would reject far fewer than it should.
+    """
+    shift = _CODEBOOK_BIAS / max(fitted_on, len(data.truth), _FEWEST_MEASURED)
+    offsets = np.zeros(data.n_classes) if score.offsets is None else score.offsets
+    score.offsets = offsets - shift
+
+
 def _track_record(data: TrainingSet, held_out: HeldOut) -> TrackRecord:
     rows = np.flatnonzero((data.truth >= 0) & ~data.is_repeat)
     guesses = held_out.evidence.guesses[rows]
@@ -134,7 +155,8 @@ def _evidence_source(
     if _uses_shortlists(model, estimator):
         local = ManyClassLearner(estimator, data, narrowings, model.n_jobs)
         return ShortlistValidation(local, metric, model.n_jobs)
-    learner = choose_learner(estimator, method, data, narrowings, model.n_jobs)
+    diffuse = model.rule == "auto" and metric is not None and metric.geometry.diffuse
+    learner = choose_learner(estimator, method, data, narrowings, model.n_jobs, diffuse)
     return CrossValidation(learner, metric, model.n_jobs)
 
 

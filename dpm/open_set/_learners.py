@@ -15,6 +15,7 @@ from dpm._support.tasks import run_tasks
 from dpm.open_set._foreign import fit_clone
 from dpm.open_set._inputs import as_scores, take_rows
 from dpm.open_set._responses import respond
+from dpm.open_set._small_classes import move_boundaries, small_classes
 from dpm.open_set._training_set import TrainingSet
 from dpm.open_set.calibration import ClassSplit
 from dpm.svm import KernelSVC, gram_of, solve
@@ -24,11 +25,16 @@ NARROWINGS = (1.0, 4.0, 10.0)
 
 
 def choose_learner(
-    estimator: Any, method: str, data: TrainingSet, narrowings: Sequence[float], n_jobs: int | None
+    estimator: Any,
+    method: str,
+    data: TrainingSet,
+    narrowings: Sequence[float],
+    n_jobs: int | None,
+    diffuse: bool,
 ) -> AnyLearner | SvmLearner:
     """Our own SVM can share its work between splits, and can try several widths of kernel."""
     if type(estimator) is KernelSVC and method == "decision_function":
-        return SvmLearner(estimator, data, narrowings, n_jobs)
+        return SvmLearner(estimator, data, narrowings, n_jobs, diffuse)
     return AnyLearner(estimator, method, data, n_jobs)
 
 
@@ -68,12 +74,19 @@ class SvmLearner:
     """Trains a `KernelSVC` for all folds and splits on one kernel matrix."""
 
     def __init__(
-        self, estimator: KernelSVC, data: TrainingSet, narrowings: Sequence[float], n_jobs: Any
+        self,
+        estimator: KernelSVC,
+        data: TrainingSet,
+        narrowings: Sequence[float],
+        n_jobs: Any,
+        diffuse: bool = False,
     ) -> None:
         estimator._check_parameters()
         self.estimator, self.data, self.narrowings = estimator, data, narrowings
         self.n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
         self.weights = _sample_weights(data)
+        # Whoever gives weights has said where the boundaries belong.
+        self.moves_boundaries = diffuse and estimator.class_weight is None and not data.fit_params
         self.gram = self._make_gram(data)
 
     def _make_gram(self, data: TrainingSet) -> tuple[Any, float | None]:
@@ -111,6 +124,8 @@ class SvmLearner:
         svm.set_params(cv=folds, n_jobs=self.n_jobs)
         svm._fit(X, self.data.y, gram=self.gram, weights=self.weights)
         svm.set_params(cv=len(folds), n_jobs=self.estimator.n_jobs)
+        if self.moves_boundaries:
+            move_boundaries(svm, labels[small_classes(self.data.truth)], self.data.y)
         held_out = as_scores(svm.oof_decision_, len(labels))
         return svm, held_out[:, label_indices(svm.classes_, labels)]
 

@@ -59,7 +59,7 @@ def learn_metric(
     if matrix is None:
         return None
     geometry = guess_geometry(matrix.shape[1]) if spans is None else joint_geometry(spans)
-    space, placed = Space.learn(matrix, geometry, data.truth, tuning, rng)
+    space, placed = Space.learn(matrix, geometry, data.truth, tuning, rng, spans or ())
     points = TrainingPoints(placed, data.truth, space.coarse_width)
     if spans is not None and len(spans) > 1:
         points = points.with_finer_references()

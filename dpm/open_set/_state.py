@@ -54,6 +54,8 @@ def check_decision_state(model: Any, has_distances: bool) -> None:
         and (has_distances or not model.known_score_.needs_distances),
         "a score whose cues the model can measure",
     )
+    offsets = model.known_score_.offsets
+    expect(offsets is None or len(offsets) == n_classes, "an offset for each class")
     expect(
         isinstance(model.calibration_, Calibration) and model.calibration_.truth.max() < n_classes,
         "calibration scores of the model's classes",

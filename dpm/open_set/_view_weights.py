@@ -49,9 +49,7 @@ def column_factors(
     edges = np.cumsum([0, *(span.width for span in spans)])
     views = [sample[:, start:stop] for start, stop in pairwise(edges)]
     raised = 1 + (_STEP - 1) * np.eye(len(views))
-    candidates = np.vstack(
-        [np.ones(len(views)), raised, raised**2, *[1 / raised] * (len(views) > 2)]
-    )
+    candidates = np.vstack([np.ones(len(views)), raised, *[1 / raised] * (len(views) > 2)])
     if not (best := choose_weights(views, candidates, truth[rows], groups[rows])):
         return None
     squares = np.array([np.square(view).sum(dtype=np.float64) for view in views])

@@ -25,7 +25,7 @@ _RIDGE = 0.3  # Times the mean variance in the directions that the samples span.
 _ROUNDING = 1e-10  # A squared length below this share of the largest stands for none.
 
 
-@saved_as("centres")
+@saved_as("centres", implied={"corrections": None})
 @dataclass(eq=False)
 class Centres:
     """The `means`, the `axes` √(σ_i / (σ_i + λ)) v_i, and the means' coordinates along those."""
@@ -33,27 +33,38 @@ class Centres:
     means: np.ndarray
     axes: np.ndarray
     means_on_axes: np.ndarray
+    corrections: np.ndarray | None = None
+    """A factor for each class's squared distances."""
 
     @classmethod
-    def of(cls, points: np.ndarray, counts: np.ndarray) -> Centres:
-        """From `points` that come class after class, and which this overwrites."""
+    def of(cls, points: np.ndarray, counts: np.ndarray, diffuse: bool) -> Centres:
+        """From `points` that come class after class, and which this overwrites.
+
+        The mean of n samples is off by 1 / n of their variance. Among `diffuse` samples that is
+        as much as a stranger differs, so a fold or a small class would seem too far.
+        """
         classes = np.split(points, counts.cumsum()[:-1])
         means = np.array([part.sum(axis=0) / max(len(part), 1) for part in classes])
         for part, mean in zip(classes, means, strict=True):
             part -= mean
         axes = _shrinkage_axes(points, len(points) - int(np.count_nonzero(counts)))
-        return cls(means, axes, linear_kernel(means, axes))
+        corrections = (counts / (counts + 1)).astype(means.dtype) if diffuse else None
+        return cls(means, axes, linear_kernel(means, axes), corrections)
 
     def squared_distances(self, points: np.ndarray) -> np.ndarray:
         """From each point to each mean, n x K."""
         discount = squared_distances(linear_kernel(points, self.axes), self.means_on_axes)
-        return squared_distances(points, self.means) - discount
+        squares = squared_distances(points, self.means) - discount
+        return squares if self.corrections is None else squares * self.corrections
 
     def _check_state(self) -> None:
         n_classes, width = expect_array(self.means, "f", (None, None)).shape
         expect(len(expect_array(self.axes, "f", (None, width))) > 0, "at least one axis")
         expect_array(self.means_on_axes, "f", (n_classes, len(self.axes)))
         expect((np.abs(self.axes) <= 2).all(), "axes of at most unit length")
+        if self.corrections is not None:
+            factors = expect_array(self.corrections, "f", (n_classes,))
+            expect(((factors > 0) & (factors <= 1)).all(), "corrections between zero and one")
         for means in self.means, self.means_on_axes / np.sqrt(4 * width):
             expect((np.abs(means) <= 2 * FARTHEST).all(), "class means within range")
 

@@ -60,7 +60,7 @@ class References:
         with paged(points):
             kept = points[rows]
         coarse = coarsen(kept, coarse_width).copy()
-        return cls(coarse, counts, Centres.of(kept, counts), coarse_width)
+        return cls(coarse, counts, Centres.of(kept, counts, coarse_width is not None), coarse_width)
 
     @property
     def truth(self) -> np.ndarray:

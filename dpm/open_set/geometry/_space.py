@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dpm._support.checks import check_between
-from dpm._support.geometry import Geometry
+from dpm._support.geometry import Geometry, Span
 from dpm._support.kinds import saved_as
 from dpm._support.memory import allocate, row_blocks
 from dpm._support.state import expect, expect_array
+from dpm.open_set.geometry._decoys import Decoys
 from dpm.open_set.geometry._sketch import COARSE_WIDTH, FARTHEST, narrow_rows, sketch_width
 
 _USUAL_DEVIATIONS = 4
 
 
-@saved_as("distance-space", implied={"length_weight": 5.0, "far": 100.0})
+@saved_as("distance-space", implied={"length_weight": 5.0, "far": 100.0, "decoys": None})
 @dataclass(eq=False)
 class Space:
     """Centred and scaled coordinates, few enough to keep with the model.
@@ -29,7 +31,8 @@ class Space:
     If the training rows all have one `length`, a last coordinate magnifies any departure from it
     by `length_weight`. Otherwise a short vector would be nearer to them than they are to each
     other. Likewise a diffuse row of zeros, such as a blank photo's, has every coordinate set to
-    `far` if training had none (`zero_is_far`).
+    `far` if training had none (`zero_is_far`). A row that resembles one of the `decoys` is moved
+    far along the last coordinate.
     """
 
     signs: np.ndarray | None
@@ -40,6 +43,7 @@ class Space:
     zero_is_far: bool
     length_weight: float = 5.0
     far: float = 100.0
+    decoys: Decoys | None = None
 
     @classmethod
     def learn(
@@ -49,6 +53,7 @@ class Space:
         truth: np.ndarray,
         tuning: np.ndarray,
         rng: np.random.RandomState,
+        spans: Sequence[Span] = (),
     ) -> tuple[Space, np.ndarray]:
         """Learn units from the `tuning` rows. Return the space, and all of `X` in it."""
         signs = None
@@ -72,7 +77,10 @@ class Space:
         else:
             centre = sample.mean(axis=0, dtype=np.float64)
         space = cls(signs, centre, units, usual, length, signs is not None and bool(lengths.all()))
-        return space, space._standardise(narrow, lengths)
+        points = space._standardise(narrow, lengths)
+        if signs is not None and length is not None and usual is None:
+            space.decoys = Decoys.learn(spans, X, narrow, truth, signs)
+        return space, points
 
     def place(self, X: Any) -> np.ndarray:
         """The coordinates of the rows of a dense or sparse matrix."""
@@ -101,8 +109,10 @@ class Space:
             with np.errstate(over="ignore"):
                 block = (narrow[rows] - self.centre) / self.scale
                 if self.length is not None:
-                    departure = self.length_weight * (lengths[rows] - self.length) / self.scale[0]
-                    block = np.column_stack([block, departure])
+                    departure = lengths[rows] - self.length
+                    if self.decoys is not None:
+                        departure += self.length * self.decoys.resemblance(narrow[rows])
+                    block = np.column_stack([block, self.length_weight * departure / self.scale[0]])
             # A missing value counts as a typical one.
             points[rows] = np.where(np.isnan(block), 0.0, block.clip(-FARTHEST, FARTHEST))
         if self.zero_is_far:
@@ -121,6 +131,9 @@ class Space:
             expect(self.signs is not None, "usual lengths for wide rows only")
             expect((expect_array(self.usual_lengths, "f", (2,)) > 0).all(), "positive lengths")
         expect(self.length is None or isinstance(self.length, float), "a length")
+        if (decoys := self.decoys) is not None:
+            fits = isinstance(decoys, Decoys) and decoys.directions.shape[1] == len(self.centre)
+            expect(fits, "decoys as wide as the space")
         expect(isinstance(self.zero_is_far, bool), "True or False for zero_is_far")
 
 

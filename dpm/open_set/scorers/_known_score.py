@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ VETO_LEVEL = -6.0  # Far below ordinary known samples.
         "linear_range": 3.0,
         "veto_level": -6.0,
         "veto_slope": 40.0,
+        "offsets": None,
     },
 )
 @dataclass(eq=False)
@@ -48,6 +50,8 @@ class KnownScore:
     linear_range: float = 3.0
     veto_level: float = VETO_LEVEL
     veto_slope: float = 40.0
+    offsets: np.ndarray | None = None
+    """What is added to the sum for a member of each class."""
 
     @classmethod
     def balance(cls, known: Mapping[str, np.ndarray], mix: Mix) -> KnownScore:
@@ -82,21 +86,21 @@ class KnownScore:
         return any(cue.needs_distances for cue, _, _ in self._terms())
 
     def combine(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The score before vetoes, from each cue's values."""
-        total = sum(
-            _credited(values[cue.name] - centre, cue.credit) * weight
-            for cue, centre, weight in self._terms()
-        )
-        return self.linear_range * np.arcsinh(total / self.linear_range)
+        """The score before offsets and vetoes, from each cue's values."""
+        return self._compressed(self._sum(values))
 
     def as_members_of(self, evidence: Evidence, classes: np.ndarray) -> np.ndarray:
         """Each sample's score as a member of each class in its row of `classes`, n x m."""
         scores = np.empty(classes.shape)
         for rows, part in evidence.blocks():
-            picked = np.arange(len(part.scores))[:, None], part.columns_of(classes[rows])
-            values = {cue.name: cue.measure(part)[picked] for cue, _, _ in self._terms()}
-            scores[rows] = np.minimum(self.combine(values), self._ceiling(part)[:, None])
+            sums = self._sums_as(part, classes[rows])
+            scores[rows] = np.minimum(self._compressed(sums), self._ceiling(part)[:, None])
         return scores
+
+    def own_sums(self, evidence: Evidence, truth: np.ndarray) -> np.ndarray:
+        """Each sample's weighted sum as a member of its own class."""
+        sums = [self._sums_as(part, truth[rows, None]) for rows, part in evidence.blocks()]
+        return np.concatenate(sums)[:, 0]
 
     def of_guesses(self, evidence: Evidence) -> np.ndarray:
         """Each sample's score as a member of its best guess."""
@@ -106,6 +110,20 @@ class KnownScore:
         """The score that each sample would have as a member of each class, n x K."""
         shape = evidence.scores.shape
         return self.as_members_of(evidence, np.broadcast_to(np.arange(shape[1]), shape))
+
+    def _sums_as(self, evidence: Evidence, classes: np.ndarray) -> np.ndarray:
+        picked = np.arange(len(classes))[:, None], evidence.columns_of(classes)
+        sums = self._sum({cue.name: cue.measure(evidence)[picked] for cue, _, _ in self._terms()})
+        return sums if self.offsets is None else sums + self.offsets[classes]
+
+    def _sum(self, values: Mapping[str, np.ndarray]) -> Any:
+        return sum(
+            _credited(values[cue.name] - centre, cue.credit) * weight
+            for cue, centre, weight in self._terms()
+        )
+
+    def _compressed(self, sums: np.ndarray) -> np.ndarray:
+        return self.linear_range * np.arcsinh(sums / self.linear_range)
 
     def _terms(self) -> Iterator[tuple[Cue, float, float]]:
         terms = zip(self.cues, self.centres, self.weights, strict=True)
@@ -127,6 +145,8 @@ class KnownScore:
         expect(expect_array(self.weights, "f", (len(cues),)).any(), "a cue with some weight")
         for unit in (self.radius, self.background_unit):
             expect(unit is None or (isinstance(unit, float) and unit > 0), "positive veto units")
+        if self.offsets is not None:
+            expect_array(self.offsets, "f", (None,))
         check_positive("linear_range", self.linear_range)
         check_positive("veto_slope", self.veto_slope)
         check_between("veto_level", self.veto_level, -1000, 0)

@@ -41,6 +41,8 @@ _COMPACT = Mixes(
 _DIFFUSE = Mixes(
     ({"score": 3, "centrality": 2}, {"score": 1}, {"score": 1, "nearness": 5}), caution=3.0
 )
+# A stranger needs to be unusual in only one of several views, which makes distance say more.
+_JOINED = _DIFFUSE._replace(candidates=({"score": 1, "centrality": 1}, *_DIFFUSE.candidates[1:]))
 
 OFFERED: dict[str, float] = {}
 
@@ -53,9 +55,11 @@ def offer_cue(cue: Cue, weight: float = 1.0) -> None:
     OFFERED[cue.name] = weight
 
 
-def candidate_mixes(geometry: Geometry | None) -> Mixes:
+def candidate_mixes(geometry: Geometry | None, n_views: int = 1) -> Mixes:
     """The mixes that suit samples of this geometry. None stands for samples without distances."""
     mixes = _WITHOUT_DISTANCES if geometry is None else _DIFFUSE if geometry.diffuse else _COMPACT
+    if mixes is _DIFFUSE and n_views > 1:
+        mixes = _JOINED
     extended = tuple(
         {**mixes.default, name: weight * sum(mixes.default.values())}
         for name, weight in OFFERED.items()
