@@ -24,6 +24,7 @@ FEATURES = {
     "dense": "dense",
     "accurate": "accurate",
     "dinov2": "dinov2",
+    "auto": "auto",
 }
 DEFAULT_FEATURES = ("paper", "paper-improved", "dense")
 

@@ -55,7 +55,8 @@ def reproduce(
     n_jobs : int, optional
         Photos or draws to work on at once; by default one per core.
     features : sequence of str, optional
-        Of "paper", "paper-improved", "dense", "accurate" and "dinov2"; by default the first three.
+        Of "paper", "paper-improved", "dense", "accurate", "dinov2" and "auto"; by default the
+        first three.
     methods : sequence of str, optional
         The groups "ours", "w-svm", "rivals" and "all" (the default), or single methods as the
         report names them.
