@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from synthetic_photos import CLASSES, STRANGER, draw_folder
 
-from dpm.experiments.look_alikes import PhotoSet
+import dpm
+from dpm.experiments.look_alikes import PhotoSet, _reproduce, reproduce
 
 
 def make_folders(root, sizes):
@@ -40,3 +42,23 @@ def test_a_burst_brings_only_its_first_shot(tmp_path):
 def test_too_small_a_set_is_refused(tmp_path, sizes, message):
     with pytest.raises(ValueError, match=message):
         PhotoSet.read(make_folders(tmp_path, sizes))
+
+
+def test_the_experiment_measures_the_users_path_and_resumes(tmp_path, run, monkeypatch):
+    folder, out = draw_folder(tmp_path / "pets", [*CLASSES, STRANGER], 12, seed=0), tmp_path / "out"
+    results = reproduce(folder, out, presets=["scene"], n_draws=2, seed=5)
+
+    photos = PhotoSet.read(folder)
+    draw = photos.draw(6)
+    model = dpm.ImageClassifier("scene", random_state=6)
+    model.fit(photos.paths[draw.train], photos.labels[draw.train])
+    expected = model.score(photos.paths[draw.test], photos.labels[draw.test])
+    assert results.values("accuracy_o", "scene", "pets")[1] == pytest.approx(expected)
+    assert np.isnan(results.mean("accuracy_o_told", "scene"))  # Two known classes are too few.
+    assert len((out / "draws.csv").read_text().splitlines()) == 3
+
+    monkeypatch.setattr(_reproduce, "measure", lambda *args: pytest.fail("A draw ran again."))
+    (out / "report.html").unlink()
+    options = "--presets", "scene", "--draws=2", "--seed=5"
+    run("reproduce", "look-alikes", "--data", folder, "-o", out, *options)
+    assert "pets" in (out / "report.html").read_text()

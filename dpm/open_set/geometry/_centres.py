@@ -37,7 +37,7 @@ class Centres:
     """A factor for each class's squared distances."""
 
     @classmethod
-    def of(cls, points: np.ndarray, counts: np.ndarray, diffuse: bool) -> Centres:
+    def of(cls, points: np.ndarray, counts: np.ndarray, diffuse: bool = False) -> Centres:
         """From `points` that come class after class, and which this overwrites.
 
         The mean of n samples is off by 1 / n of their variance. Among `diffuse` samples that is
