@@ -48,7 +48,7 @@ def _colour() -> View:
 
 def _auto() -> list[View]:
     """Beside the network, a few large patches at one size of photo do as well as many small."""
-    patches = DenseSIFT(6, bin_sizes=(4, 6, 9, 12), max_side=192, enlarge=True)
+    patches = DenseSIFT(max_side=128, enlarge=True)
     encoder = FisherEncoder(
         128, pca_components=62, use_positions=True, max_samples=25_000, max_iter=8
     )

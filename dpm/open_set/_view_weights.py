@@ -29,7 +29,7 @@ _MOST_CLASSES = 30
 _FEWEST_ROWS = 20
 _RIDGE = 0.05  # Times the samples' variance.
 _STEP = 3.0
-_CAUTION = 1.5
+_CAUTION = 0.75  # In standard errors. A needless step costs little.
 
 
 def rehearsal_rows(truth: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def rehearsal_rows(truth: np.ndarray) -> np.ndarray:
 def column_factors(
     X: np.ndarray, spans: Sequence[Span], truth: np.ndarray, groups: np.ndarray
 ) -> np.ndarray | None:
-    """A factor for each column that makes one view count more or less, if that clearly helps."""
+    """A factor for each column that makes one view count more or less, if that helps."""
     rows = rehearsal_rows(truth)
     with paged(X):
         sample = X[rows]
@@ -50,7 +50,7 @@ def column_factors(
     views = [sample[:, start:stop] for start, stop in pairwise(edges)]
     raised = 1 + (_STEP - 1) * np.eye(len(views))
     candidates = np.vstack([np.ones(len(views)), raised, *[1 / raised] * (len(views) > 2)])
-    if not (best := choose_weights(views, candidates, truth[rows], groups[rows])):
+    if not (best := choose_weights(views, candidates, truth[rows], groups[rows], _CAUTION)):
         return None
     squares = np.array([np.square(view).sum(dtype=np.float64) for view in views])
     weights = candidates[best] * squares.sum() / (candidates[best] @ squares)  # Lengths stay.
@@ -66,7 +66,11 @@ def scale_columns(X: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 
 def choose_weights(
-    views: Sequence[np.ndarray], candidates: np.ndarray, truth: np.ndarray, groups: np.ndarray
+    views: Sequence[np.ndarray],
+    candidates: np.ndarray,
+    truth: np.ndarray,
+    groups: np.ndarray,
+    caution: float,
 ) -> int:
     """The best row of `candidates`, which weigh the views. In doubt it is the first."""
     truth = np.unique(truth, return_inverse=True)[1]
@@ -79,7 +83,7 @@ def choose_weights(
         tried = [
             _rehearse(np.tensordot(weights, grams, 1), truth, groups) for weights in candidates
         ]
-    return best_on_evidence(tried, _CAUTION, paired=True)
+    return best_on_evidence(tried, caution, paired=True)
 
 
 def _rehearse(

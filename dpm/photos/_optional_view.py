@@ -12,6 +12,8 @@ from dpm.features import ImageVectorizer, find_preset, with_views
 from dpm.open_set import choose_weights, rehearsal_rows
 from dpm.photos._examples import Examples
 
+_CAUTION = 1.5  # In standard errors.
+
 
 def with_optional_view(
     vectorizer: ImageVectorizer, examples: Examples, images: list[Any]
@@ -29,7 +31,8 @@ def with_optional_view(
     rows = rehearsal_rows(truth)
     sample = [take_rows(vectors, rows), describe([images[row] for row in rows])]
     groups = rows if examples.groups is None else examples.groups[rows]
-    if not choose_weights(sample, np.array([[1, 0], [1 - extra.weight, 1]]), truth[rows], groups):
+    without_and_with = np.array([[1, 0], [1 - extra.weight, 1]])
+    if not choose_weights(sample, without_and_with, truth[rows], groups, _CAUTION):
         return vectorizer, examples
 
     main = replace(main, width=vectors.shape[1], weight=1 - extra.weight)

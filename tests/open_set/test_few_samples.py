@@ -54,8 +54,8 @@ def test_weights_move_towards_the_telling_view_only():
     y = np.arange(80) % 4
     good, noise = samples(y, 1, 0.15), normalize(np.random.default_rng(2).normal(size=(80, 200)))
     candidates = np.array([[1, 0], [1, 1]])
-    assert choose_weights([noise, good], candidates, y, np.arange(80)) == 1
-    assert choose_weights([good, noise], candidates, y, np.arange(80)) == 0
+    assert choose_weights([noise, good], candidates, y, np.arange(80), 1.5) == 1
+    assert choose_weights([good, noise], candidates, y, np.arange(80), 1.5) == 0
 
     X, spans = np.hstack([good, noise]), [Span("good", WIDTH, DIFFUSE), Span("noise", 200, DIFFUSE)]
     model = fit_on_views(linear_model(), spans, X, y)
