@@ -78,9 +78,8 @@ def paged(*arrays: object) -> Iterator[None]:
     try:
         yield
     finally:
-        if (
-            sys.platform != "win32"
-        ):  # Windows has no madvise, and takes pages back as it needs them.
+        # Windows has no madvise, and takes pages back as it needs them.
+        if sys.platform != "win32":
             for array in arrays:
                 if isinstance(array, np.ndarray) and (mapping := mapping_of(array)) is not None:
                     mapping.madvise(mmap.MADV_DONTNEED)

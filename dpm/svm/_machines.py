@@ -11,7 +11,7 @@ from dpm._support.kinds import INPUT_FIELDS
 from dpm._support.rows import blocks, take_rows
 from dpm._support.state import expect, expect_array
 from dpm.kernels import linear_kernel, rbf_kernel
-from dpm.svm._parameters import require_finite
+from dpm.svm._overflow import require_finite
 from dpm.svm._range import needs_float64
 
 MACHINE_FIELDS = (
@@ -47,9 +47,12 @@ class MachinesMixin:
         self.support_ = np.flatnonzero(coef.any(axis=0)) if coef.any() else np.array([0])
         self.dual_coef_ = np.ascontiguousarray(coef[:, self.support_])
         if self.kernel == "rbf":
-            self.support_vectors_ = take_rows(X, self.support_)
-            if gamma is not None and needs_float64(gamma):
-                self.support_vectors_ = self.support_vectors_.astype(np.float64)
+            self._keep_support_vectors(X)
+
+    def _keep_support_vectors(self, X: np.ndarray) -> None:
+        self.support_vectors_ = take_rows(X, self.support_)
+        if self.gamma_ is not None and needs_float64(self.gamma_):
+            self.support_vectors_ = self.support_vectors_.astype(np.float64)
 
     def _evaluate_machines(self, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of rows, each with the decision values of all machines.
@@ -70,6 +73,10 @@ class MachinesMixin:
             kernel = rbf_kernel(X.astype(vectors.dtype, copy=False), vectors, self.gamma_)
         else:
             kernel = X[:, self.support_]
+        return self._weigh(kernel)
+
+    def _weigh(self, kernel: np.ndarray) -> np.ndarray:
+        """Each machine's weighted sum of the kernel values against the support vectors."""
         return kernel @ self.dual_coef_.astype(kernel.dtype, copy=False).T
 
     def _check_machines(self, n_machines: int) -> None:

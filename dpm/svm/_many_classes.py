@@ -12,13 +12,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from dpm._support.checks import check_choice, check_positive
 from dpm._support.folds import fold_index, make_folds
 from dpm._support.kinds import INPUT_FIELDS, saved_as
-from dpm._support.rows import take_rows, validate_rows
+from dpm._support.rows import validate_rows
 from dpm._support.state import expect, expect_array
-from dpm.kernels import linear_kernel, rbf_kernel
 from dpm.svm._classifier import KernelSVC
 from dpm.svm._local import stack_machines, train_locally
 from dpm.svm._platt import fit_sigmoid
-from dpm.svm._range import kernel_rows, needs_float64
+from dpm.svm._range import kernel_rows
 from dpm.svm._solve import training_masks
 from dpm.svm._working_sets import Problem
 
@@ -100,10 +99,7 @@ class ManyClassSVC(KernelSVC):
             self.coef_ = coef @ X
             return
         self.support_ = np.unique(coef.indices) if coef.nnz else np.array([0])
-        vectors = take_rows(X, self.support_)
-        self.support_vectors_ = (
-            vectors.astype(np.float64) if needs_float64(self.gamma_) else vectors
-        )
+        self._keep_support_vectors(X)
         self.dual_values_, self.dual_starts_ = coef.data, coef.indptr.astype(np.int32)
         self.dual_columns_ = np.searchsorted(self.support_, coef.indices).astype(np.int32)
 
@@ -111,11 +107,7 @@ class ManyClassSVC(KernelSVC):
         parts = self.dual_values_, self.dual_columns_, self.dual_starts_
         return sparse.csr_array(parts, (len(self.classes_), len(self.support_)))
 
-    def _sum_kernels(self, X: np.ndarray) -> np.ndarray:
-        if self.kernel == "linear":
-            return linear_kernel(X, self.coef_)
-        vectors = self.support_vectors_
-        kernel = rbf_kernel(X.astype(vectors.dtype, copy=False), vectors, self.gamma_)
+    def _weigh(self, kernel: np.ndarray) -> np.ndarray:
         return (self._sparse_coef() @ kernel.T).T
 
     def _check_parameters(self) -> None:
@@ -136,14 +128,11 @@ class ManyClassSVC(KernelSVC):
             return
         check_positive("gamma_", self.gamma_)
         n_support = len(expect_array(self.support_, "i", (None,)))
-        expect(
-            expect_array(self.support_vectors_, "f", (n_support, self.n_features_in_)).size,
-            "vectors",
-        )
+        vectors = expect_array(self.support_vectors_, "f", (n_support, self.n_features_in_))
+        expect(vectors.size, "at least one support vector")
         # SciPy's compiled loops trust these indices.
-        columns = expect_array(
-            self.dual_columns_, "i", expect_array(self.dual_values_, "f", (None,)).shape
-        )
+        values = expect_array(self.dual_values_, "f", (None,))
+        columns = expect_array(self.dual_columns_, "i", values.shape)
         starts = expect_array(self.dual_starts_, "i", (n_classes + 1,))
         expect(((columns >= 0) & (columns < n_support)).all(), "coefficients of support vectors")
         expect(

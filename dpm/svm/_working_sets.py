@@ -98,11 +98,8 @@ def _nearest_rows(problem: Problem, own: np.ndarray, to_mean: np.ndarray) -> Wor
     to_mean[own] = -1
     length = min(len(own) + _CANDIDATES_PER_NEGATIVE * wanted, len(to_mean))
     rows = np.sort(np.argpartition(to_mean, length - 1)[:length])
-    vectors, allowed, is_own = (
-        take_rows(problem.X, rows),
-        problem.masks[:, rows] > 0,
-        to_mean[rows] < 0,
-    )
+    vectors = take_rows(problem.X, rows)
+    allowed, is_own = problem.masks[:, rows] > 0, to_mean[rows] < 0
     shares = allowed[:, is_own] / np.maximum(allowed[:, is_own].sum(axis=1, keepdims=True), 1)
     means = np.einsum("tn,nd->td", shares.astype(np.float32), vectors[is_own])
     squares = np.where(allowed & ~is_own, squared_distances(vectors, means).T, np.inf)
