@@ -25,6 +25,7 @@ from dpm.features.networks import _loading
 from dpm.features.networks._checkpoint import open_checkpoint
 from dpm.features.networks._pixels import read_scaling
 from dpm.features.networks._sources import DINOV2, DINOV2_REVISION
+from dpm.persistence._objects import build
 
 pytest.importorskip("onnxruntime")
 
@@ -218,10 +219,15 @@ def test_a_preprocessor_that_makes_no_sense_is_named(folder, settings):
     assert next(iter(settings)) in refusal(write_dinov2(folder, preprocessor=settings))
 
 
+def first_release_state(embedding):
+    fields = "model", "revision", "image_size", "batch_size", "device", "fingerprint_"
+    return {field: getattr(embedding, field) for field in fields}
+
+
 def test_a_model_of_the_first_release_still_ignores_the_switches(folder):
     released = PretrainedEmbedding(folder, image_size=28, precision="float32")
     expected = released.fit_transform(PHOTOS)
-    del released.revision_, released.precision_, released.reading_
+    released = build("pretrained-embedding", first_release_state(released), version=1)
     change_json(folder / "preprocessor_config.json", do_normalize=False)
     assert_array_equal(released.transform(PHOTOS), expected)
     assert np.abs(released.fit_transform(PHOTOS) - expected).max() > 0.01

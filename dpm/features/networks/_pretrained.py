@@ -36,6 +36,9 @@ _SAME_WEIGHTS_COSINE = 0.999
     implied={
         "pooling": "output",
         "precision": "float32",
+        "revision_": None,
+        "precision_": "float32",
+        "reading_": 1,
     },
 )
 class PretrainedEmbedding(TransformerMixin, BaseEstimator):
@@ -124,6 +127,11 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
         """Larger images are scaled down to this before anything else."""
         return _LOADED_SIDE * self.image_size
 
+    @property
+    def _is_fitted(self) -> bool:
+        """`transform` works without `fit`, but then has no record to hold the weights against."""
+        return hasattr(self, "fingerprint_")
+
     def _embed(self, images: Sequence[Any]) -> np.ndarray:
         return self._load().network.embed(np.stack([self._square(image) for image in images]))
 
@@ -140,13 +148,12 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
 
     def _load(self) -> Loaded:
         request = self._request()
-        if not hasattr(self, "fingerprint_"):
+        if not self._is_fitted:
             return load(request)
-        # The first release recorded only the fingerprint.
         fitted = request._replace(
-            revision=request.revision or getattr(self, "revision_", None),
-            precision=getattr(self, "precision_", self.precision),
-            reading=getattr(self, "reading_", 1),
+            revision=request.revision or self.revision_,
+            precision=self.precision_,
+            reading=self.reading_,
         )
         loaded = load(fitted)
         if not _agree(self.fingerprint_, loaded.network.fingerprint):
@@ -172,13 +179,12 @@ class PretrainedEmbedding(TransformerMixin, BaseEstimator):
     def _check_state(self) -> None:
         self._check_parameters()
         expect(isinstance(self.device, str | None), "a device's name")
-        if hasattr(self, "fingerprint_"):
-            expect_array(self.fingerprint_, "f", (None,))
-        if hasattr(self, "precision_"):
-            check_choice("precision_", self.precision_, _PRECISIONS)
-        if hasattr(self, "reading_"):
-            check_whole("reading_", self.reading_, 1, READING)
-        if (commit := getattr(self, "revision_", None)) is not None:
+        if not self._is_fitted:
+            return
+        expect_array(self.fingerprint_, "f", (None,))
+        check_choice("precision_", self.precision_, _PRECISIONS)
+        check_whole("reading_", self.reading_, 1, READING)
+        if (commit := self.revision_) is not None:
             expect(isinstance(commit, str) and re.fullmatch(r"\w+", commit), "a commit")
 
 
