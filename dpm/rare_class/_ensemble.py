@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dpm._support.checks import check_choice, check_positive, check_share, check_whole
 from dpm._support.copies import find_copies
-from dpm._support.folds import Fold, make_folds
 from dpm._support.kinds import saved_as
 from dpm._support.rows import blocks, validate_rows
 from dpm._support.state import expect, expect_array
+from dpm.rare_class._classes import find_rare_class, folds_with_both_classes
 from dpm.rare_class._combiners import Combiner, Gater, MajorityVote, SumRule, TopSVM
 from dpm.rare_class._features import Standardizer, count_nearest
 from dpm.rare_class._members import EVERY_MEMBER, partition, train_members
@@ -148,7 +147,8 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         """
         self._check_parameters()
         features, y = validate_rows(self, X, y)
-        positive = self._find_positives(y)
+        self.classes_, self.pos_label_ = find_rare_class(y, self.pos_label)
+        positive = y == self.pos_label_
         self.standardizer_ = Standardizer.fit(features) if self.standardize else None
         features = self._standardized(features)
         counts = self._count_uses(features, positive, X_target)
@@ -156,7 +156,7 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         rng = check_random_state(self.random_state)
         self.parts_ = partition(positive, self.positive_share, rng)
         copies = find_copies(features, positive.astype(np.intp), near=groups is None)
-        folds = self._make_folds(y, groups, rng, copies.originals)
+        folds = folds_with_both_classes(y, self.parts_, self.cv, groups, rng, copies.originals)
         rows, gamma, unit = kernel_rows(features, self.kernel, self.gamma)
         members = train_members(rows, gamma, self.parts_, folds, self.C, self.n_jobs)
         self.n_members_ = len(members.intercept)
@@ -185,47 +185,6 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         The threshold favours F1 over accuracy, so these overstate how often the class occurs.
         """
         return binary_probabilities(self.decision_function(X), self.slope_)
-
-    def _find_positives(self, y: np.ndarray) -> np.ndarray:
-        if y.dtype.kind not in "biu":  # Whole numbers always pass, and the check is slow.
-            check_classification_targets(y)
-        classes, sizes = np.unique(y, return_counts=True)
-        if len(classes) > 2:
-            raise ValueError(
-                f"Only binary classification is supported, but y has {len(classes)} classes. "
-                "Use sklearn.multiclass.OneVsRestClassifier(RareClassEnsemble()) for more."
-            )
-        if len(classes) < 2:
-            raise ValueError(
-                f"RareClassEnsemble needs 2 classes, but y has 1 class: {classes.tolist()[0]!r}."
-            )
-        if self.pos_label is None:
-            index = int(sizes[1] <= sizes[0])
-        elif self.pos_label in classes.tolist():
-            index = classes.tolist().index(self.pos_label)
-        else:
-            raise ValueError(f"pos_label={self.pos_label!r} is not one of {classes.tolist()}.")
-        self.classes_, self.pos_label_ = classes, classes[index]
-        return y == self.pos_label_
-
-    def _make_folds(
-        self,
-        y: np.ndarray,
-        groups: ArrayLike | None,
-        rng: np.random.RandomState,
-        originals: np.ndarray | None = None,
-    ) -> list[Fold]:
-        # Stratified by part, every fold leaves each member its share. A splitter sees the classes.
-        strata = self.parts_ if isinstance(self.cv, Integral) and groups is None else y
-        folds = make_folds(strata, self.cv, groups, rng, originals)
-        for index, label in enumerate(self.classes_.tolist()):
-            in_class = y == self.classes_[index]
-            if not all(in_class[train].any() for train, _ in folds):
-                raise ValueError(
-                    f"One fold holds out all of the class {label!r} ({in_class.sum()} sample(s)). "
-                    "Each class needs at least 2 samples, in different groups and folds."
-                )
-        return folds
 
     def _standardized(self, X: np.ndarray) -> np.ndarray:
         return X if self.standardizer_ is None else self.standardizer_.transform(X)
@@ -310,9 +269,9 @@ def check_feasible(
     ensemble: RareClassEnsemble, labels: ArrayLike, groups: ArrayLike | None = None
 ) -> None:
     """Raise what `fit` would raise about the options and labels, before any row is computed."""
-    trial, y = clone(ensemble), column_or_1d(labels)
-    trial._check_parameters()
-    positive, rng = trial._find_positives(y), np.random.RandomState(0)
-    if isinstance(trial.cv, Integral):
-        trial.parts_ = partition(positive, trial.positive_share, rng)
-        trial._make_folds(y, groups, rng)
+    ensemble._check_parameters()
+    y, rng = column_or_1d(labels), np.random.RandomState(0)
+    _, rare = find_rare_class(y, ensemble.pos_label)
+    if isinstance(ensemble.cv, Integral):
+        parts = partition(y == rare, ensemble.positive_share, rng)
+        folds_with_both_classes(y, parts, ensemble.cv, groups, rng)
