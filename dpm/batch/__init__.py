@@ -1,7 +1,7 @@
 """Deciding a whole batch together. This package works on plain arrays, and knows no estimator."""
 
 from dpm.batch._batch import ScoredBatch
-from dpm.batch._decision import discoveries
+from dpm.batch._discoveries import discoveries
 from dpm.batch._held_out import HeldOut
 from dpm.batch._pool import Samples
 from dpm.batch._result import Triage

@@ -7,12 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from dpm.batch._decision import most_accurate_threshold, trust_in_batch
 from dpm.batch._grouping import propose_groups
 from dpm.batch._held_out import HeldOut
 from dpm.batch._herd_score import herd_scores
 from dpm.batch._pool import Pool, Samples
-from dpm.batch._share import Share, accepted_error, estimate_share
+from dpm.batch._share import Share, share_limits
+from dpm.batch._strangeness import Strangeness
+
+_HANDFUL = 10  # So few samples say nothing about each other.
+_LOW_SCORES = 0.15  # The share of known samples that lie where thresholds do.
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class ScoredBatch:
         """The `training` scores and guesses are out-of-fold. A score below `floor` is a veto."""
         pool = Pool.of(training, truth, batch)
         truth, groups = truth[pool.training_rows], training.groups[pool.training_rows]
-        scores, trust = pool.scores, trust_in_batch(pool.n_nodes - pool.n_training)
+        scores, trust = pool.scores, 1 - _HANDFUL / max(pool.n_nodes - pool.n_training, _HANDFUL)
         if trust:
             scores = scores + trust * (herd_scores(pool, truth, groups, floor) - scores)
         trained, new = slice(pool.n_training), slice(pool.n_training, pool.n_nodes)
@@ -44,14 +47,13 @@ class ScoredBatch:
 
     @cached_property
     def share(self) -> Share:
-        """How many of the batch are strangers. A burst is as uncertain as one large sample."""
-        leaders = self.pool.leaders[self.pool.places]
-        is_new = leaders >= self.pool.n_training
-        if not is_new.any():
+        """How many of the batch are strangers."""
+        is_new, size = self._new_samples
+        if not size:
             return Share(0.0, 0.0, 0.0)
-        bursts = np.bincount(leaders[is_new])
-        size = bursts.sum() ** 2 / (bursts**2).sum()
-        among_new = estimate_share(self.held_out, self.scores[is_new], size)
+        low, high = share_limits(self.held_out, self.scores[is_new], size)
+        estimate = max(self._strangeness.of(self.scores[is_new]).mean(), low)
+        among_new = estimate, low, max(high, estimate)
         return Share._make(float(share * is_new.mean()) for share in among_new)
 
     def p_values_per_class(self, deficits: np.ndarray, own_deficits: np.ndarray) -> np.ndarray:
@@ -80,14 +82,34 @@ class ScoredBatch:
         alone = self.pool.scores[: self.pool.n_training]
         rate = np.mean(alone < usual)
         usual += float(np.quantile(self.held_out.scores, rate) - np.quantile(alone, rate))
-        best = most_accurate_threshold(self.held_out, self.scores, self.share.estimate)
-        return usual + self.trust * (best - usual)
+        # Accepting a sample gains nothing if its guess is wrong, as it often is at low scores.
+        right = self.held_out.accuracy(self.held_out.scores <= self.held_out.quantile(_LOW_SCORES))
+        return usual + self.trust * (self._strangeness.score_at(right / (1 + right)) - usual)
 
     def accepted_error(self, rejected: np.ndarray) -> float:
         """The estimated share of wrong labels among the samples that are not `rejected`."""
-        threshold = self.scores[rejected].max(initial=-np.inf)
-        return accepted_error(self.held_out, threshold, 1 - rejected.mean(), self.share.estimate)
+        if rejected.all():
+            return 0.0
+        is_new, size = self._new_samples
+        accepted = self.scores[~rejected]
+        strangers = np.mean(self._strangeness.of(accepted) * is_new[~rejected]) if size else 0.0
+        lowest = self.scores[rejected].max(initial=-np.inf)
+        right = self.held_out.accuracy(self.held_out.scores > min(lowest, accepted.min()))
+        return float(1 - (1 - strangers) * right)
 
     def groups(self, rejected: np.ndarray) -> np.ndarray:
         """The proposed class of each sample."""
         return propose_groups(self.pool, self.truth, rejected)
+
+    @cached_property
+    def _new_samples(self) -> tuple[np.ndarray, float]:
+        """Those that the model was not trained on, and how many independent ones they are worth."""
+        leaders = self.pool.leaders[self.pool.places]
+        is_new = leaders >= self.pool.n_training
+        bursts = np.bincount(leaders[is_new]).astype(float)
+        return is_new, float(bursts.sum() ** 2 / max((bursts**2).sum(), 1))
+
+    @cached_property
+    def _strangeness(self) -> Strangeness:
+        is_new, size = self._new_samples
+        return Strangeness.fit(self.held_out, self.scores[is_new], size)

@@ -1,4 +1,7 @@
-"""Bursts: several shots of one thing. Left alone, they would vouch for each other as a herd."""
+"""Bursts: several shots of one thing. Left alone, they would vouch for each other as a herd.
+
+So one shot leads each burst and stands for it in the graph, and the others follow.
+"""
 
 from __future__ import annotations
 
@@ -7,39 +10,67 @@ import numpy as np
 from dpm._support.copies import linked
 from dpm.kernels import nearest_neighbours
 
-_QUANTILE = 0.25
+_QUANTILE = 0.2
 _MOST_PROBES = 1000
+_SAME = 1e-3  # Of the reach of a burst: only rounding parts such samples.
+_CHANCE_OF_SAME = 0.05
 
 
 def link_labels(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Labels that items share if a chain of equal labels, of either kind, connects them."""
-    some, others = first_alike(some), first_alike(others)
-    return linked(np.tile(np.arange(len(some)), 2), np.concatenate([some, others]), len(some))
-
-
-def burst_reach(training: np.ndarray) -> float:
-    """The squared distance within which distinct training samples seldom have a neighbour."""
-    squares = nearest_neighbours(training[:_MOST_PROBES], training, k=2)[1][:, 1]
-    return float(np.quantile(squares, _QUANTILE))
+    firsts = np.concatenate([_first_alike(some), _first_alike(others)])
+    return linked(np.tile(np.arange(len(some)), 2), firsts, len(some))
 
 
 def find_leaders(
-    near: np.ndarray, squares: np.ndarray, reach: float, among: np.ndarray
+    points: np.ndarray, groups: np.ndarray, near: np.ndarray, squares: np.ndarray
 ) -> np.ndarray:
-    """For each sample `among` some, the one that leads its burst. The others lead themselves.
+    """The leader of each point, given its nearest ones. The last points are the batch's.
 
-    A sample follows the nearest earlier leader within `reach`. Nobody follows a follower, so a
-    dense class does not become one long burst.
+    Each of the batch's `groups` follows its first sample, which may follow a near copy in turn.
+    A sample that the model was trained on is no new one, and follows its original.
     """
-    leaders = np.arange(len(near))
-    candidates = (squares < reach) & (near < leaders[:, None]) & among[near] & among[:, None]
-    for sample in np.flatnonzero(candidates.any(axis=1)):
-        earlier = near[sample, candidates[sample]].tolist()
-        leaders[sample] = next((other for other in earlier if leaders[other] == other), sample)
+    n_training = len(points) - len(groups)
+    training = points[:n_training]
+    usual = nearest_neighbours(training[:_MOST_PROBES], training, k=2)[1][:, 1]
+    reach = float(np.quantile(usual, _QUANTILE))
+
+    is_original = (near < n_training) & (squares < _SAME * reach)
+    is_seen = is_original[n_training:].any(axis=1)
+    if is_seen.mean() <= _CHANCE_OF_SAME + 2 * np.mean(usual < _SAME * reach):
+        is_seen[:] = False  # Rows of few distinct values do repeat.
+    new, seen = n_training + np.flatnonzero(~is_seen), n_training + np.flatnonzero(is_seen)
+
+    firsts = new[_first_alike(groups[~is_seen])]
+    leaders = _follow(points, near, squares, reach, np.isin(np.arange(len(points)), firsts))
+    leaders[new] = leaders[firsts]
+    leaders[seen] = near[seen, is_original[seen].argmax(axis=1)]
     return leaders
 
 
-def first_alike(labels: np.ndarray) -> np.ndarray:
-    """For each item, the first that has its label."""
+def _follow(
+    points: np.ndarray, near: np.ndarray, squares: np.ndarray, reach: float, among: np.ndarray
+) -> np.ndarray:
+    """Each point `among` some follows the nearest earlier leader within `reach`.
+
+    Nobody follows a follower, so a dense class does not become one long burst.
+    """
+    leaders = np.arange(len(points))
+    candidates = (squares < reach) & (near < leaders[:, None]) & among[near] & among[:, None]
+    for point in np.flatnonzero(candidates.any(axis=1)):
+        earlier = near[point, candidates[point]].tolist()
+        leaders[point] = next((other for other in earlier if leaders[other] == other), point)
+
+    # A burst that is longer than the lists of neighbours has got several leaders.
+    rivals = np.flatnonzero(among & (leaders == np.arange(len(points))) & (squares[:, -1] < reach))
+    if not 1 < len(rivals) < len(points):
+        return leaders
+    lists = nearest_neighbours(points[rivals], k=min(near.shape[1], len(rivals) - 1))
+    merged = np.arange(len(points))
+    merged[rivals] = rivals[_follow(points[rivals], *lists, reach, among[rivals])]
+    return merged[leaders]
+
+
+def _first_alike(labels: np.ndarray) -> np.ndarray:
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return first[inverse]

@@ -18,7 +18,7 @@ from dpm._support.memory import allocate, row_blocks
 from dpm._support.tasks import single_threaded_blas
 from dpm.kernels import linear_kernel, rbf_kernel
 
-_GAMMA = 2.0  # For points on the unit sphere.
+_GAMMA = 1.25  # For points on the unit sphere.
 _RIDGE = 0.5
 _JITTER = 1e-3
 

@@ -12,12 +12,11 @@ import numpy as np
 
 from dpm._support.memory import row_blocks
 from dpm._support.tasks import single_threaded_blas
-from dpm.kernels import linear_kernel, nearest_neighbours
+from dpm.kernels import linear_kernel
 
 MOST_AXES = 384
-_NEIGHBOURS = 3
-_RIDGE = 1.0
-_LIFT = 1.0
+_RIDGE = 2.0
+_LIFT = 0.2
 _FARTHEST = 5.0  # Times the typical distance from the centre.
 _ROWS_IN_MEDIAN = 33
 _ROUNDING = 1e-6  # A variance below this share of the largest stands for none.
@@ -30,14 +29,16 @@ class Embedding(NamedTuple):
     axes: np.ndarray
 
     @classmethod
-    def learn(cls, landmarks: np.ndarray) -> Embedding:
-        """Shrink the directions in which neighbours differ, such as pose and lighting."""
+    def learn(cls, landmarks: np.ndarray, classes: np.ndarray) -> Embedding:
+        """Shrink the directions in which a class varies, such as pose and lighting.
+
+        The `classes` are the model's guesses, and -1 where it is in doubt.
+        """
         centre = _centre(landmarks)
         offsets = _reined_in(landmarks - centre)
         axes = _principal_axes(offsets)
         reduced = linear_kernel(offsets, axes)
-        near = nearest_neighbours(reduced, k=min(_NEIGHBOURS, len(reduced) - 1))[0]
-        shrink = whitening((reduced[:, None] - reduced[near]).reshape(-1, len(axes)), _RIDGE)
+        shrink = whitening(residuals(reduced, classes), _RIDGE)
         radius = _typical_length(linear_kernel(reduced, shrink))
         return cls(centre, linear_kernel(shrink / radius, axes.T))
 
@@ -53,6 +54,14 @@ class Embedding(NamedTuple):
             placed[part, :-1] = linear_kernel(points[rows[part]] - self.centre, axes)
             placed[part] = unit_rows(placed[part])
         return placed
+
+
+def residuals(points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each point less the mean of its class; zero where the class is -1."""
+    offsets = np.zeros_like(points)
+    for k in np.unique(classes[classes >= 0]):
+        offsets[classes == k] = points[classes == k] - points[classes == k].mean(axis=0)
+    return offsets
 
 
 def whitening(differences: np.ndarray, ridge: float) -> np.ndarray:

@@ -1,37 +1,82 @@
-"""The neighbour graph, and the smoothing of scores along it."""
+"""The neighbour graph, and the spreading of values along it."""
 
 from __future__ import annotations
 
 import numpy as np
 from scipy import sparse
 
-NEIGHBOURS = 12
-_KEPT = 0.4  # Of its own score, by each sample.
-_STEPS = 15
+from dpm._support.memory import row_blocks
+from dpm.kernels import nearest_neighbours
+
+NEIGHBOURS = 8
+CANDIDATES = 40
+_FEWEST_CANDIDATES = 20
+_PASSED_ON = 0.6
+_STEPS = 12
 
 
-def edges_by_rank(near: np.ndarray, usable: np.ndarray, n_nodes: int) -> sparse.csr_array:
-    """An edge from each row to its nearest `usable` neighbours. The r-th of them weighs 1/r."""
-    rank = usable.cumsum(axis=1)
-    rows, places = np.nonzero(usable & (rank <= NEIGHBOURS))
-    weights = 1 / rank[rows, places]
-    return sparse.csr_array((weights, (rows, near[rows, places])), shape=(len(near), n_nodes))
+def link_to_nodes(
+    points: np.ndarray, leaders: np.ndarray, near: np.ndarray, squares: np.ndarray
+) -> sparse.csr_array:
+    """Edges from each point to the nodes, which are the points that lead themselves.
 
-
-def smooth(scores: np.ndarray, edges: sparse.csr_array, anchored: np.ndarray) -> np.ndarray:
-    """Blend each column of `scores` with the neighbours' blended scores.
-
-    The graph's nodes are the first ``len(anchored)`` rows; the others only listen to them.
-    Where `anchored`, a node counts as a typical known sample, whose score is zero.
+    The r-th nearest node weighs 1/r, and 1/r′ more if the point is, or would be, that node's r′-th
+    nearest. A point has no edge to its leader. `near` and `squares` are the nearest of all points.
     """
-    n_nodes = len(anchored)
-    among_nodes = _averaging(edges[:n_nodes] + edges[:n_nodes].T)
-    own = spread = np.where(anchored, 0.0, scores[:n_nodes])
-    for _ in range(_STEPS):
-        spread = np.where(anchored, 0.0, _KEPT * own + (1 - _KEPT) * (among_nodes @ spread))
-    return _KEPT * scores + (1 - _KEPT) * (_averaging(edges) @ spread)
+    is_node = leaders == np.arange(len(points))
+    near, squares = _nearest_nodes(points, leaders, np.flatnonzero(is_node), near, squares)
+    ranks = np.arange(1.0, near.shape[1] + 1)
+    weights = np.tile(np.where(ranks <= NEIGHBOURS, 1 / ranks, 0.0), (len(points), 1))
+    for rows in row_blocks(len(points), 32 * NEIGHBOURS * near.shape[1]):
+        rivals = squares[near[rows], :NEIGHBOURS] < squares[rows, :, None]
+        rivals &= near[near[rows], :NEIGHBOURS] != leaders[rows, None, None]
+        ahead = rivals.sum(axis=2)
+        weights[rows] += (ahead < NEIGHBOURS) / (ahead + 1)
+    rows, places = np.nonzero(weights)
+    shape = len(points), len(points)
+    return sparse.csr_array((weights[rows, places], (rows, near[rows, places])), shape=shape)
 
 
-def _averaging(edges: sparse.csr_array) -> sparse.csr_array:
+def averaging(edges: sparse.csr_array) -> sparse.csr_array:
+    """The same edges, with weights that sum to one in each row."""
     totals = edges.sum(axis=1)
     return sparse.csr_array(edges / np.where(totals > 0, totals, 1.0)[:, None])
+
+
+def spread(
+    means: sparse.csr_array, own: np.ndarray, anchored: np.ndarray, at_anchors: np.ndarray | float
+) -> np.ndarray:
+    """What each point hears from its neighbours, once for each column of `anchored`.
+
+    An anchored node says `at_anchors`. Any other blends its `own` value with what it hears.
+    """
+    heard = np.zeros((means.shape[0], anchored.shape[1]))
+    for _ in range(_STEPS):
+        blended = (1 - _PASSED_ON) * own[:, None] + _PASSED_ON * heard[: len(anchored)]
+        heard = means @ np.where(anchored, at_anchors, blended)
+    return heard
+
+
+def _nearest_nodes(
+    points: np.ndarray,
+    leaders: np.ndarray,
+    nodes: np.ndarray,
+    near: np.ndarray,
+    squares: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Strike out all but the nodes. Where a large burst leaves too few, search again."""
+    width = min(_FEWEST_CANDIDATES, len(nodes) - 1)
+    usable = (leaders[near] == near) & (near != leaders[:, None])
+    short = np.flatnonzero(usable.sum(axis=1) < width)
+    near, squares = _first_usable(near, squares, usable, width)
+    found, found_squares = nearest_neighbours(points[short], points[nodes], k=width + 1)
+    usable = nodes[found] != leaders[short, None]
+    near[short], squares[short] = _first_usable(nodes[found], found_squares, usable, width)
+    return near, squares
+
+
+def _first_usable(
+    near: np.ndarray, squares: np.ndarray, usable: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    places = np.argsort(~usable, axis=1, kind="stable")[:, :width]
+    return np.take_along_axis(near, places, axis=1), np.take_along_axis(squares, places, axis=1)

@@ -42,10 +42,15 @@ class HeldOut:
         """The number of equally weighted samples that would say as much."""
         return round(float(1 / (self.weights**2).sum()), 6)
 
-    def below(self, scores: np.ndarray | float, among: np.ndarray | bool = True) -> np.ndarray:
-        """The weight of the samples, `among` some, that score at most each of `scores`."""
+    def accuracy(self, among: np.ndarray) -> float:
+        """The share of right guesses `among` some samples; among all, if those weigh nothing."""
+        weights = self.weights * among if self.weights[among].any() else self.weights
+        return float(np.average(self.correct, weights=weights))
+
+    def below(self, scores: np.ndarray | float) -> np.ndarray:
+        """The weight of the samples that score at most each of `scores`."""
         order = np.argsort(self.scores, kind="stable")
-        totals = np.concatenate([[0.0], (self.weights * among)[order].cumsum()])
+        totals = np.concatenate([[0.0], self.weights[order].cumsum()])
         return totals[np.searchsorted(self.scores[order], scores, side="right")]
 
     def quantile(self, share: np.ndarray | float) -> np.ndarray:

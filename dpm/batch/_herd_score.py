@@ -2,69 +2,106 @@
 
 Each fold of the training samples is hidden in the batch in turn, and scored exactly as the batch
 is. Their scores then show what known samples of this batch must expect (Marandon et al. 2024).
+The other training samples are that fold's anchors.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from dpm.batch._contrast import left_out_predictions
-from dpm.batch._graph import smooth
+from dpm.batch._graph import averaging, spread
 from dpm.batch._pool import Pool
 
 _FOLDS = 10
 _FARTHEST = 6.0  # In standard deviations. No outlier drags its neighbours further.
-_CONTRAST_WEIGHT = 1.5
-_FULL_EVIDENCE = 1.0
-_CAP = 0.5
+# Each cue's weight in a batch that shows no sign of herds, and in one that clearly does.
+_WEIGHTS = {
+    "alone": (0.7, 0.0),
+    "company": (0.55, 0.6),
+    "support": (0.5, 0.8),
+    "popularity": (0.8, 0.3),
+    "contrast": (0.15, 1.15),
+}
 _CLASS_PRIOR = 5
 
 
 def herd_scores(pool: Pool, truth: np.ndarray, groups: np.ndarray, floor: float) -> np.ndarray:
-    """The score of each point of the pool, in the units of those that it has alone.
+    """The score of each point of the pool, on the scale of those that the points have alone.
 
     `truth` and `groups` are those of the pool's training samples. A score below `floor` is a
     veto, which no neighbour lifts.
     """
-    trained = np.arange(pool.n_training)
-    folds = _deal(truth, groups)
+    trained, folds = np.arange(pool.n_training), _deal(groups)
     anchored = np.zeros((pool.n_nodes, folds.max() + 1), dtype=bool)
     anchored[trained] = folds[:, None] != np.arange(anchored.shape[1])
 
+    def standardised(cue: np.ndarray) -> np.ndarray:
+        """In standard deviations of the hidden samples. A cue has one column, or one a fold."""
+        hidden = cue[trained, folds % cue.shape[1]]
+        return ((cue - np.median(hidden)) / (hidden.std() or np.inf)).clip(-_FARTHEST, _FARTHEST)
+
+    alone = standardised(np.maximum(pool.scores, floor)[:, None])
+    means = averaging(pool.edges)
+    contrast = standardised(_contrast(pool, anchored))
+    cues = {
+        "alone": alone,
+        "company": standardised(spread(means, alone[: pool.n_nodes, 0], anchored, 0.0)),
+        "support": standardised(_support(means, pool.guesses, truth, anchored)),
+        "popularity": standardised(np.log(pool.edges.sum(axis=1))[:, None]),
+        "contrast": contrast,
+    }
+    evidence = _evidence_of_herds(contrast, anchored)
+    terms = [np.interp(evidence, (0, 1), _WEIGHTS[name]) * cue for name, cue in cues.items()]
+    by_fold = standardised(np.sum(terms, axis=0))
+    together = by_fold.mean(axis=1)
+    together[trained] = by_fold[trained, folds]
+
     known = np.maximum(pool.scores[trained], floor)
-    unit = known.std() or 1.0
-    alone = np.clip((pool.scores - np.median(known)) / unit, -_FARTHEST, _FARTHEST)[:, None]
-    predictions = left_out_predictions(
-        pool.points, pool.leaders, pool.points[pool.landmarks], anchored
-    )
-    contrasts = [
-        _contrast(column, anchors, pool.guesses)
-        for column, anchors in zip(predictions.T, anchored.T, strict=True)
-    ]
-    changes = smooth(alone + np.column_stack(contrasts), pool.edges, anchored) - alone
-    change = changes.mean(axis=1)
-    change[trained] = changes[trained, folds]
-    return pool.scores + unit * np.where(pool.scores < floor, np.minimum(change, 0), change)
+    scores = np.median(known) + (known.std() or 1.0) * together
+    return np.where(pool.scores < floor, np.minimum(scores, pool.scores), scores)
 
 
-def _deal(truth: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A fold for each sample. Groups stay whole, and are dealt out class by class."""
+def _deal(groups: np.ndarray) -> np.ndarray:
+    """A fold for each sample. Groups stay whole, unless there is only one."""
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    turn = np.argsort(np.lexsort((firsts, truth[firsts])))
-    return (turn if len(firsts) > 1 else np.arange(len(truth)))[group_of] % _FOLDS
+    if len(firsts) == 1:
+        return np.arange(len(groups)) % _FOLDS
+    return np.argsort(np.argsort(firsts))[group_of] % _FOLDS
 
 
-def _contrast(predictions: np.ndarray, anchored: np.ndarray, guesses: np.ndarray) -> np.ndarray:
-    """How far each prediction lies below the training samples', as far as that is evidence.
+def _support(
+    means: sparse.csr_array, guesses: np.ndarray, truth: np.ndarray, anchored: np.ndarray
+) -> np.ndarray:
+    """How readily a walk from each point reaches an anchor of its guess, through no other guess."""
+    edges = means.tocoo()
+    agreeing = sparse.csr_array(
+        (edges.data * (guesses[edges.row] == guesses[edges.col]), edges.coords), shape=means.shape
+    )
+    is_right = np.zeros((len(anchored), 1))
+    is_right[: len(truth), 0] = guesses[: len(truth)] == truth
+    return spread(agreeing, np.zeros(len(anchored)), anchored, is_right)
 
-    Without herds the regression fits noise, and then predicts the batch no lower than the rest.
+
+def _contrast(pool: Pool, anchored: np.ndarray) -> np.ndarray:
+    """How much more or less each point is taken for an anchor than the anchors of its guess are.
+
+    A known class that fills the batch looks like a herd, but so do its anchors.
     """
-    anchors, others = np.flatnonzero(anchored), np.flatnonzero(~anchored)
-    offsets = predictions - predictions[anchors].mean()
-    # A known class that fills the batch is predicted low too, but so are its training samples.
-    n_classes = guesses.max() + 1
-    totals = np.bincount(guesses[anchors], offsets[anchors], n_classes)
-    offsets -= (totals / (np.bincount(guesses[anchors], None, n_classes) + _CLASS_PRIOR))[guesses]
-    offsets /= offsets[anchors].std() or np.inf
-    evidence = np.clip(-offsets[others].mean() / _FULL_EVIDENCE, 0, 1)
-    return _CONTRAST_WEIGHT * evidence * offsets.clip(-_FARTHEST, _CAP)
+    landmarks = pool.points[pool.landmarks]
+    predictions = left_out_predictions(pool.points, pool.leaders, landmarks, anchored)
+    for column, is_anchor in zip(predictions.T, anchored.T, strict=True):
+        anchors = np.flatnonzero(is_anchor)
+        column -= column[anchors].mean()
+        guesses, n_classes = pool.guesses[anchors], pool.guesses.max() + 1
+        sizes = np.bincount(guesses, minlength=n_classes) + _CLASS_PRIOR
+        column -= (np.bincount(guesses, column[anchors], n_classes) / sizes)[pool.guesses]
+    return predictions
+
+
+def _evidence_of_herds(contrast: np.ndarray, anchored: np.ndarray) -> np.ndarray:
+    """From 0 to 1 for each fold. Without herds the contrast is noise, and no lower in the batch."""
+    at_nodes = contrast[: len(anchored)]
+    gap = at_nodes.mean(axis=0, where=anchored) - at_nodes.mean(axis=0, where=~anchored)
+    return np.clip(gap, 0, 1)

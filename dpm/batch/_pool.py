@@ -10,15 +10,14 @@ from scipy import sparse
 
 from dpm._support.fingerprints import fingerprints
 from dpm._support.memory import paged
-from dpm.batch._bursts import burst_reach, find_leaders, first_alike, link_labels
+from dpm.batch._bursts import find_leaders, link_labels
 from dpm.batch._embedding import Embedding
-from dpm.batch._graph import NEIGHBOURS, edges_by_rank
+from dpm.batch._graph import CANDIDATES, link_to_nodes
 from dpm.kernels import nearest_neighbours
 
 MOST_LANDMARKS = 768
-_CANDIDATES = 4 * NEIGHBOURS  # Enough remain when those that follow a burst are struck out.
 _FEWEST_GROUPS = 5
-_SAME = 1e-3  # Of the reach of a burst: only rounding parts such samples.
+_DOUBTFUL = 0.2  # Below this quantile of the known scores, a guess says nothing of a class.
 
 
 class Samples(NamedTuple):
@@ -61,24 +60,26 @@ class Pool:
         _, distinct, copy_of = np.unique(batch_keys, return_index=True, return_inverse=True)
         groups = link_labels(batch_keys, batch.groups)[distinct]
         keys = np.concatenate([training_keys[kept], batch_keys[distinct]])
-        points = _embed(training.points, kept, batch.points, distinct, keys)
+        scores = np.concatenate([training.scores[kept], batch.scores[distinct]])
+        guesses = np.concatenate([training.guesses[kept], batch.guesses[distinct]])
+        likely = np.where(scores >= np.quantile(training.scores, _DOUBTFUL), guesses, -1)
+        points = _embed(training.points, kept, batch.points, distinct, keys, likely)
 
-        near, squares = nearest_neighbours(points, k=min(_CANDIDATES, len(points) - 1))
-        n_training = len(kept)
-        leaders = _leaders(near, squares, burst_reach(points[:n_training]), groups)
+        near, squares = nearest_neighbours(points, k=min(CANDIDATES, len(points) - 1))
+        leaders = find_leaders(points, groups, near, squares)
+        edges = link_to_nodes(points, leaders, near, squares)
         is_node = leaders == np.arange(len(points))
         order = np.argsort(~is_node, kind="stable")
         moved_to = np.argsort(order)
-        usable = is_node[near] & (near != leaders[:, None])
         return cls(
             points=points[order],
-            scores=np.concatenate([training.scores[kept], batch.scores[distinct]])[order],
-            guesses=np.concatenate([training.guesses[kept], batch.guesses[distinct]])[order],
+            scores=scores[order],
+            guesses=guesses[order],
             leaders=moved_to[leaders[order]],
-            edges=edges_by_rank(moved_to[near[order]], usable[order], int(is_node.sum())),
+            edges=edges[order][:, np.flatnonzero(is_node)],
             landmarks=np.argsort(keys[is_node], kind="stable")[:MOST_LANDMARKS],
             training_rows=kept,
-            places=moved_to[n_training + copy_of],
+            places=moved_to[len(kept) + copy_of],
         )
 
     @property
@@ -107,7 +108,12 @@ def _independent_rows(groups: np.ndarray, truth: np.ndarray, keys: np.ndarray) -
 
 
 def _embed(
-    training: np.ndarray, kept: np.ndarray, batch: np.ndarray, rows: np.ndarray, keys: np.ndarray
+    training: np.ndarray,
+    kept: np.ndarray,
+    batch: np.ndarray,
+    rows: np.ndarray,
+    keys: np.ndarray,
+    classes: np.ndarray,
 ) -> np.ndarray:
     chosen = np.argsort(keys, kind="stable")[:MOST_LANDMARKS]
     trained = chosen < len(kept)
@@ -115,22 +121,5 @@ def _embed(
     landmarks[trained] = training[kept[chosen[trained]]]
     with paged(batch):
         landmarks[~trained] = batch[rows[chosen[~trained] - len(kept)]]
-    embedding = Embedding.learn(landmarks)
+    embedding = Embedding.learn(landmarks, classes[chosen])
     return np.concatenate([embedding.place(training, kept), embedding.place(batch, rows)])
-
-
-def _leaders(near: np.ndarray, squares: np.ndarray, reach: float, groups: np.ndarray) -> np.ndarray:
-    """Each of the batch's `groups` follows its first sample, which may follow a near copy in turn.
-
-    A sample that the model was trained on is no new one, and follows its original.
-    """
-    n_training = len(near) - len(groups)
-    is_original = (near < n_training) & (squares < _SAME * reach)
-    is_new = ~is_original[n_training:].any(axis=1)
-    new, seen = n_training + np.flatnonzero(is_new), n_training + np.flatnonzero(~is_new)
-    firsts = new[first_alike(groups[is_new])]
-    is_first = np.isin(np.arange(len(near)), firsts)
-    leaders = find_leaders(near, squares, reach, is_first)
-    leaders[new] = leaders[firsts]
-    leaders[seen] = near[seen, is_original[seen].argmax(axis=1)]
-    return leaders
