@@ -12,6 +12,9 @@ from dpm.kernels import nearest_neighbours
 
 _QUANTILE = 0.2
 _MOST_PROBES = 1000
+_NEAR_COPY = 0.5
+_LIST = 20
+_FARTHEST = 1e4  # One wild row would cost all distances their precision.
 _SAME = 1e-3  # Of the reach of a burst: only rounding parts such samples.
 _CHANCE_OF_SAME = 0.05
 
@@ -31,8 +34,7 @@ def find_leaders(
     A sample that the model was trained on is no new one, and follows its original.
     """
     n_training = len(points) - len(groups)
-    training = points[:n_training]
-    usual = nearest_neighbours(training[:_MOST_PROBES], training, k=2)[1][:, 1]
+    usual = _usual_distances(points[:n_training])
     reach = float(np.quantile(usual, _QUANTILE))
 
     is_original = (near < n_training) & (squares < _SAME * reach)
@@ -46,6 +48,21 @@ def find_leaders(
     leaders[new] = leaders[firsts]
     leaders[seen] = near[seen, is_original[seen].argmax(axis=1)]
     return leaders
+
+
+def without_bursts(points: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """The rows of `points` that are left when only one of each set of near copies stays."""
+    reach = _NEAR_COPY * float(np.quantile(_usual_distances(training), _QUANTILE))
+    points = points.clip(-_FARTHEST, _FARTHEST)
+    lists = nearest_neighbours(points, k=min(_LIST, len(points) - 1))
+    return np.unique(_follow(points, *lists, reach, np.ones(len(points), dtype=bool)))
+
+
+def _usual_distances(training: np.ndarray) -> np.ndarray:
+    """The squared distances from some training samples to their nearest others."""
+    if len(training) <= _MOST_PROBES:
+        return nearest_neighbours(training, k=1)[1][:, 0]
+    return nearest_neighbours(training[:_MOST_PROBES], training, k=2)[1][:, 1]
 
 
 def _follow(

@@ -44,7 +44,10 @@ def averaging(edges: sparse.csr_array) -> sparse.csr_array:
 
 
 def spread(
-    means: sparse.csr_array, own: np.ndarray, anchored: np.ndarray, at_anchors: np.ndarray | float
+    means: sparse.csr_array,
+    own: np.ndarray | float,
+    anchored: np.ndarray,
+    at_anchors: np.ndarray | float,
 ) -> np.ndarray:
     """What each point hears from its neighbours, once for each column of `anchored`.
 
@@ -52,7 +55,7 @@ def spread(
     """
     heard = np.zeros((means.shape[0], anchored.shape[1]))
     for _ in range(_STEPS):
-        blended = (1 - _PASSED_ON) * own[:, None] + _PASSED_ON * heard[: len(anchored)]
+        blended = (1 - _PASSED_ON) * own + _PASSED_ON * heard[: len(anchored)]
         heard = means @ np.where(anchored, at_anchors, blended)
     return heard
 

@@ -44,7 +44,7 @@ class _Yardsticks(NamedTuple):
         to_other_class = squares.min(axis=1, where=truth[:, None] != truth, initial=np.inf)
         to_next_centre = _centre_gaps(points, _renumbered(truth)).min(axis=1)
         return cls(
-            max(unlike, float(np.median(to_other_class))),
+            max(unlike, (unlike + float(np.median(to_other_class))) / 2),
             _SAME_CLASS * float(np.median(to_next_centre)),
         )
 

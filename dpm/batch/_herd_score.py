@@ -13,6 +13,7 @@ from scipy import sparse
 from dpm.batch._contrast import left_out_predictions
 from dpm.batch._graph import averaging, spread
 from dpm.batch._pool import Pool
+from dpm.kernels import nearest_neighbours
 
 _FOLDS = 10
 _FARTHEST = 6.0  # In standard deviations. No outlier drags its neighbours further.
@@ -25,6 +26,8 @@ _WEIGHTS = {
     "contrast": (0.15, 1.15),
 }
 _CLASS_PRIOR = 5
+_NEAREST_ANCHORS = 3
+_CANDIDATES = 12
 
 
 def herd_scores(pool: Pool, truth: np.ndarray, groups: np.ndarray, floor: float) -> np.ndarray:
@@ -45,9 +48,10 @@ def herd_scores(pool: Pool, truth: np.ndarray, groups: np.ndarray, floor: float)
     alone = standardised(np.maximum(pool.scores, floor)[:, None])
     means = averaging(pool.edges)
     contrast = standardised(_contrast(pool, anchored))
+    nearness = standardised(_nearness(pool, folds))
     cues = {
         "alone": alone,
-        "company": standardised(spread(means, alone[: pool.n_nodes, 0], anchored, 0.0)),
+        "company": standardised(spread(means, nearness[: pool.n_nodes], anchored, 0.0)),
         "support": standardised(_support(means, pool.guesses, truth, anchored)),
         "popularity": standardised(np.log(pool.edges.sum(axis=1))[:, None]),
         "contrast": contrast,
@@ -71,6 +75,23 @@ def _deal(groups: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(firsts))[group_of] % _FOLDS
 
 
+def _nearness(pool: Pool, folds: np.ndarray) -> np.ndarray:
+    """Minus the mean distance from each point to its nearest anchors, for each fold.
+
+    This, and not the model's score, is what neighbours pass on. The model has learnt from a hidden
+    sample, and so scores those around it higher than it does those around a new one.
+    """
+    training = pool.points[: pool.n_training]
+    near, squares = nearest_neighbours(pool.points, training, k=min(_CANDIDATES, len(training)))
+    nearness = np.empty((len(near), folds.max() + 1))
+    for fold, column in enumerate(nearness.T):
+        is_anchor = folds[near] != fold
+        counted = is_anchor & (is_anchor.cumsum(axis=1) <= _NEAREST_ANCHORS)
+        counted[~counted.any(axis=1), -1] = True
+        column[:] = -np.sqrt(squares).mean(axis=1, where=counted)
+    return nearness
+
+
 def _support(
     means: sparse.csr_array, guesses: np.ndarray, truth: np.ndarray, anchored: np.ndarray
 ) -> np.ndarray:
@@ -81,7 +102,7 @@ def _support(
     )
     is_right = np.zeros((len(anchored), 1))
     is_right[: len(truth), 0] = guesses[: len(truth)] == truth
-    return spread(agreeing, np.zeros(len(anchored)), anchored, is_right)
+    return spread(agreeing, 0.0, anchored, is_right)
 
 
 def _contrast(pool: Pool, anchored: np.ndarray) -> np.ndarray:

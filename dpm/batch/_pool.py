@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dpm._support.fingerprints import fingerprints
 from dpm._support.memory import paged
-from dpm.batch._bursts import find_leaders, link_labels
+from dpm.batch._bursts import find_leaders, link_labels, without_bursts
 from dpm.batch._embedding import Embedding
 from dpm.batch._graph import CANDIDATES, link_to_nodes
 from dpm.kernels import nearest_neighbours
@@ -28,6 +27,8 @@ class Samples(NamedTuple):
     guesses: np.ndarray
     groups: np.ndarray
     """Samples that are not independent of each other have the same number."""
+    keys: np.ndarray
+    """A hash of each sample's contents."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,10 @@ class Pool:
     @classmethod
     def of(cls, training: Samples, truth: np.ndarray, batch: Samples) -> Pool:
         """Place both in one space, find the bursts, and link the neighbours."""
-        training_keys, batch_keys = _keys(training.points), _keys(batch.points)
-        kept = _independent_rows(training.groups, truth, training_keys)
-        _, distinct, copy_of = np.unique(batch_keys, return_index=True, return_inverse=True)
-        groups = link_labels(batch_keys, batch.groups)[distinct]
-        keys = np.concatenate([training_keys[kept], batch_keys[distinct]])
+        kept = _independent_rows(training.groups, truth, training.keys)
+        _, distinct, copy_of = np.unique(batch.keys, return_index=True, return_inverse=True)
+        groups = link_labels(batch.keys, batch.groups)[distinct]
+        keys = np.concatenate([training.keys[kept], batch.keys[distinct]])
         scores = np.concatenate([training.scores[kept], batch.scores[distinct]])
         guesses = np.concatenate([training.guesses[kept], batch.guesses[distinct]])
         likely = np.where(scores >= np.quantile(training.scores, _DOUBTFUL), guesses, -1)
@@ -91,12 +91,6 @@ class Pool:
         return int(self.edges.shape[1])
 
 
-def _keys(points: np.ndarray) -> np.ndarray:
-    keys = fingerprints(points)
-    assert keys is not None
-    return keys
-
-
 def _independent_rows(groups: np.ndarray, truth: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """One training row of each group, as in the batch; all rows of a class that has few groups."""
     order = np.argsort(keys, kind="stable")
@@ -121,5 +115,6 @@ def _embed(
     landmarks[trained] = training[kept[chosen[trained]]]
     with paged(batch):
         landmarks[~trained] = batch[rows[chosen[~trained] - len(kept)]]
-    embedding = Embedding.learn(landmarks, classes[chosen])
+    distinct = without_bursts(landmarks, training[kept[:MOST_LANDMARKS]])
+    embedding = Embedding.learn(landmarks[distinct], classes[chosen[distinct]])
     return np.concatenate([embedding.place(training, kept), embedding.place(batch, rows)])

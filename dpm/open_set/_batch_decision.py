@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import ks_2samp
 
+from dpm._support.fingerprints import fingerprints
 from dpm._support.labels import with_unknown
 from dpm._support.memory import allocate, paged
 from dpm.batch import HeldOut, Samples, ScoredBatch, Triage, discoveries
-from dpm.open_set._inputs import count_rows
+from dpm.open_set._inputs import count_rows, numeric_matrix
 from dpm.open_set.calibration import ThresholdSettings
 from dpm.open_set.geometry import Provenance
 from dpm.open_set.scorers import Evidence
@@ -41,8 +42,8 @@ def decide_batch(
     alone = evidence.scores.max(axis=1) if score is None else score.of_guesses(evidence)
     floor = -np.inf if score is None else score.veto_level
 
-    training = Samples(references.points, past.scores, past.guesses, past.groups)
-    samples = Samples(_coordinates(model, X), alone, evidence.guesses, bursts)
+    training = Samples(references.points, past.scores, past.guesses, past.groups, _keys(references.points))
+    samples = Samples(_coordinates(model, X), alone, evidence.guesses, bursts, _keys(X))
     batch = ScoredBatch.of(training, references.truth, samples, floor)
     recalibrated = _calibration_elsewhere(model, past)
     if recalibrated is not None:
@@ -85,6 +86,12 @@ def _coordinates(model: OpenSetClassifier, X: Any) -> np.ndarray:
             points[start : start + count_rows(part)] = model._reference_coordinates(part)
         start += count_rows(part)
     return points
+
+
+def _keys(X: Any) -> np.ndarray:
+    keys = fingerprints(numeric_matrix(X))
+    assert keys is not None
+    return keys
 
 
 def _group_numbers(groups: ArrayLike | None, n_rows: int) -> np.ndarray:

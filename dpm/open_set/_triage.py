@@ -49,8 +49,8 @@ class TriageMixin:
         _check_rates(false_reject_rate=false_reject_rate, false_discovery_rate=false_discovery_rate)
         if model.class_scores_ is not None and model.references_ is None:
             raise ValueError(
-                "triage compares the samples with each other, and so needs a model of numeric "
-                "rows. Turn the samples into vectors before the model sees them, or use predict."
+                "triage needs a model of numeric rows that was fitted on samples of every class. "
+                "Fit it so, with texts or other samples turned into vectors, or use predict."
             )
         if model.references_ is None or model.references_.provenance is None:
             raise ValueError(

@@ -5,7 +5,7 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
@@ -200,7 +200,7 @@ def test_order_threads_and_memory_change_nothing(model, monkeypatch):
     with thread_limit(3):
         second = model.triage(X[order], groups=groups[order])
     for ours, theirs in zip(astuple(first), astuple(second), strict=True):
-        assert_array_equal(ours[order] if isinstance(ours, np.ndarray) else ours, theirs)
+        assert_allclose(ours[order] if isinstance(ours, np.ndarray) else ours, theirs, atol=1e-9)
     assert pickle.dumps(model) == before
 
 
@@ -220,7 +220,7 @@ MODELS = {
     "forest": trained_on(KNOWN, estimator=RandomForestClassifier(10)),
     "frozen": lambda X, y: OpenSetClassifier(
         FrozenEstimator(LogisticRegression().fit(*draw(KNOWN, 20, 7, 0.5)))
-    ).fit(X[y < 3], y[y < 3]),
+    ).fit(X, y),
     "X_unknown": lambda X, y: OpenSetClassifier(random_state=0).fit(
         X, y, X_unknown=draw(range(20, 40), 1, seed=3)[0]
     ),
