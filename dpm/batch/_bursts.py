@@ -38,7 +38,7 @@ def find_leaders(
     reach = float(np.quantile(usual, _QUANTILE))
 
     is_original = (near < n_training) & (squares < _SAME * reach)
-    is_seen = is_original[n_training:].any(axis=1)
+    is_seen = is_original[n_training:].sum(axis=1) > 0
     if is_seen.mean() <= _CHANCE_OF_SAME + 2 * np.mean(usual < _SAME * reach):
         is_seen[:] = False  # Rows of few distinct values do repeat.
     new, seen = n_training + np.flatnonzero(~is_seen), n_training + np.flatnonzero(is_seen)

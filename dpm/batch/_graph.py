@@ -32,9 +32,9 @@ def link_to_nodes(
         rivals &= near[near[rows], :NEIGHBOURS] != leaders[rows, None, None]
         ahead = rivals.sum(axis=2)
         weights[rows] += (ahead < NEIGHBOURS) / (ahead + 1)
-    rows, places = np.nonzero(weights)
+    sources, places = np.nonzero(weights)
     shape = len(points), len(points)
-    return sparse.csr_array((weights[rows, places], (rows, near[rows, places])), shape=shape)
+    return sparse.csr_array((weights[sources, places], (sources, near[sources, places])), shape)
 
 
 def averaging(edges: sparse.csr_array) -> sparse.csr_array:

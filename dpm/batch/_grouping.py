@@ -40,7 +40,7 @@ class _Yardsticks(NamedTuple):
         squares = squared_distances(points) + np.diag(np.full(len(points), np.inf))
         unlike = float(np.quantile(squares.min(axis=1), 0.95))
         if not np.ptp(truth):
-            return cls(2 * unlike, float(2 * points.var(axis=0).sum()))
+            return cls(2 * unlike, _SAME_CLASS * float(points.var(axis=0).sum()))
         to_other_class = squares.min(axis=1, where=truth[:, None] != truth, initial=np.inf)
         to_next_centre = _centre_gaps(points, _renumbered(truth)).min(axis=1)
         return cls(

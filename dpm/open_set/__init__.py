@@ -13,6 +13,7 @@ from dpm.open_set._model import DoubleProbabilityModel
 from dpm.open_set._options import follow_threshold_options
 from dpm.open_set._quality import Quality
 from dpm.open_set._responses import is_frozen
+from dpm.open_set._triage import check_can_triage
 from dpm.open_set._view_weights import choose_weights, rehearsal_rows
 from dpm.open_set._views import check_feasible, fit_on_views
 

@@ -42,7 +42,9 @@ def decide_batch(
     alone = evidence.scores.max(axis=1) if score is None else score.of_guesses(evidence)
     floor = -np.inf if score is None else score.veto_level
 
-    training = Samples(references.points, past.scores, past.guesses, past.groups, _keys(references.points))
+    training = Samples(
+        references.points, past.scores, past.guesses, past.groups, _keys(references.points)
+    )
     samples = Samples(_coordinates(model, X), alone, evidence.guesses, bursts, _keys(X))
     batch = ScoredBatch.of(training, references.truth, samples, floor)
     recalibrated = _calibration_elsewhere(model, past)

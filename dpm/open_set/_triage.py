@@ -45,18 +45,7 @@ class TriageMixin:
             Copies and near copies are found without it.
         """
         model = cast("OpenSetClassifier", self)
-        check_is_fitted(model)
-        _check_rates(false_reject_rate=false_reject_rate, false_discovery_rate=false_discovery_rate)
-        if model.class_scores_ is not None and model.references_ is None:
-            raise ValueError(
-                "triage needs a model of numeric rows that was fitted on samples of every class. "
-                "Fit it so, with texts or other samples turned into vectors, or use predict."
-            )
-        if model.references_ is None or model.references_.provenance is None:
-            raise ValueError(
-                "This model was trained by an earlier version of dpm, which did not keep the "
-                "held-out scores that triage needs. Train it again; predict works as it is."
-            )
+        check_can_triage(model, false_reject_rate, false_discovery_rate)
         return decide_batch(model, X, false_reject_rate, false_discovery_rate, groups)
 
     def predict_sets(self, X: Any, miss_rate: float = 0.1) -> np.ndarray:
@@ -79,9 +68,26 @@ class TriageMixin:
         return np.concatenate([choose(block) for block in scores])
 
 
-def _check_rates(**rates: float | None) -> None:
-    given = {name: rate for name, rate in rates.items() if rate is not None}
-    for name, rate in given.items():
-        check_share(name, rate)
-    if len(given) > 1:
-        raise ValueError(f"Give {' or '.join(given)}, not both: each sets the threshold.")
+def check_can_triage(
+    model: OpenSetClassifier, false_reject_rate: float | None, false_discovery_rate: float | None
+) -> None:
+    """Raise what `triage` would raise about the model and the rates, before any row is computed."""
+    check_is_fitted(model)
+    if false_reject_rate is not None:
+        check_share("false_reject_rate", false_reject_rate)
+    if false_discovery_rate is not None:
+        check_share("false_discovery_rate", false_discovery_rate)
+        if false_reject_rate is not None:
+            raise ValueError(
+                "Give false_reject_rate or false_discovery_rate, not both: each sets the threshold."
+            )
+    if model.class_scores_ is not None and model.references_ is None:
+        raise ValueError(
+            "triage needs a model of numeric rows that was fitted on samples of every class. "
+            "Fit it so, with texts or other samples turned into vectors, or use predict."
+        )
+    if model.references_ is None or model.references_.provenance is None:
+        raise ValueError(
+            "This model was trained by an earlier version of dpm, which did not keep the "
+            "held-out scores that triage needs. Train it again; predict works as it is."
+        )
