@@ -55,14 +55,16 @@ def test_a_damaged_or_misplaced_entry_is_a_miss(tmp_path):
     assert cache.get("bb") is None
 
 
-def test_the_least_recently_used_go_first(tmp_path):
+def test_the_least_recently_used_go_first_and_other_files_stay(tmp_path):
     cache = FeatureCache(tmp_path, 20_000)
-    for age, key in enumerate(["a1", "a2", "a3"]):
+    first, second, third = (digit * 32 for digit in "123")
+    (tmp_path / "mine.npz").write_bytes(bytes(30_000))
+    for age, key in enumerate([first, second, third]):
         cache.put(key, [np.zeros(1000)])
         os.utime(tmp_path / f"{key}.npz", (age, age))
-    cache.get("a1")
+    cache.get(first)
     cache.trim()
-    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a1", "a3"]
+    assert sorted(path.stem for path in tmp_path.iterdir()) == [first, third, "mine"]
 
 
 def test_a_cache_that_cannot_be_written_costs_no_answer(run, described, photo_folder, tmp_path):

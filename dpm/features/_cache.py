@@ -1,6 +1,7 @@
 """A cache on disk of what was computed from each photo, shared by all commands."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ Arrays = Sequence[np.ndarray]
 
 # Without a limit on each step, one long run could fill the disk before it ends.
 _WRITES_BETWEEN_TRIMS = 2048
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.npz")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class FeatureCache:
     def put(self, key: str, arrays: Arrays) -> None:
         """Keep `arrays` under `key`."""
         path = self._path(key)
-        partial = path.with_name(f"{os.urandom(8).hex()}.npz")
+        partial = path.with_name(f"{os.urandom(16).hex()}.npz")
         named: dict[str, Any] = {key: len(arrays)}  # So that an entry cannot pass for another.
         with suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -78,7 +80,8 @@ class FeatureCache:
 
     def _entries(self) -> Iterator[tuple[float, int, str]]:
         with suppress(OSError), os.scandir(self.folder) as entries:
-            for entry in entries:
+            # The user names the folder, so files that are not ours may lie in it.
+            for entry in filter(lambda entry: _ENTRY_NAME.fullmatch(entry.name), entries):
                 with suppress(OSError):  # Another process may be trimming too.
                     status = entry.stat()
                     yield status.st_mtime, status.st_size, entry.path
