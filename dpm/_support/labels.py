@@ -136,11 +136,13 @@ def match_classes(classes: ArrayLike, labels: ArrayLike) -> np.ndarray:
     if kept:
         _warn_of_pairs("Labels that differ from a class only in spelling count as others", kept)
     if not respelt:
+        if len(used) > 1 and _kinds(used) == {Real} and _kinds(names) == {str}:
+            message = "The labels are numbers, but the classes are names, so none of them matches."
+            warnings.warn(message, stacklevel=3)
         return labels
     _warn_of_pairs("Labels that differ from a class only in spelling count as it", respelt.items())
     matched = [respelt.get(label, label) for label in values]
-    is_mixed = len({isinstance(label, str) for label in matched}) > 1
-    return np.array(matched, dtype=object if is_mixed else None)
+    return np.array(matched, dtype=object if len(_kinds(matched)) > 1 else None)
 
 
 def warn_of_twin_classes(classes: ArrayLike) -> None:
@@ -154,6 +156,10 @@ def spelling_key(label: Any) -> Any:
     """A value that is equal for all spellings of one name."""
     plain = _without_slips(label)
     return plain.casefold() if isinstance(plain, str) else plain
+
+
+def _kinds(labels: Iterable[Any]) -> set[type]:
+    return {str if isinstance(label, str) else Real for label in labels}
 
 
 def _without_slips(label: Any) -> Any:

@@ -97,6 +97,7 @@ def _write_page(
     files, training = samples.names, ["--preset", args.preset or "auto"]
     if samples.rows is not None:
         files, training = None, [os.path.abspath(args.folder)]  # type: ignore[assignment]  # noqa: PTH100
+        training += [] if args.label_column is None else [f"--label-column={args.label_column}"]
     if training != ["--preset", "auto"]:
         training.append("--keep-vectors")
     return reports.write_audit_review(

@@ -5,21 +5,28 @@ from argparse import Namespace
 import dpm
 from dpm._support.labels import label_indices
 from dpm.cli._console import count, note
-from dpm.cli._models import describe_threshold, labels_to_teach, load_model, threshold_options
+from dpm.cli._models import (
+    describe_threshold,
+    is_editable,
+    labels_to_teach,
+    load_model,
+    threshold_options,
+)
+from dpm.cli._output import check_output
 from dpm.cli._reader import Reader
 from dpm.cli._samples import read_labelled
-from dpm.io import check_writable, printable
-from dpm.photos import among_training_samples
+from dpm.io import printable
+from dpm.photos import recognise_training_samples
 
 
 def run(args: Namespace) -> None:
     output = args.model if args.output is None else args.output
     model = load_model(args.model, args)
-    check_writable(output)
+    check_output(output, args.folder, args.labels)
     reader = Reader(args)
     samples = reader.readable(read_labelled(args, model))
     labels = labels_to_teach(model, samples.labels)
-    is_new = ~among_training_samples(model, samples.items)
+    is_new = ~recognise_training_samples(model, samples.items)
     if not is_new.any():
         raise ValueError(
             f"these are the model's own training {samples.noun}s, and a threshold set on them "
@@ -34,4 +41,6 @@ def run(args: Namespace) -> None:
     n_known, n_unknown = int((is_new & is_known).sum()), int((is_new & ~is_known).sum())
     used = f"{count(n_known, f'known {samples.noun}')} and {n_unknown:,} unknown"
     print(printable(f"Saved {output}: {describe_threshold(model)}, calibrated on {used}."))
+    if samples.rows is not None and is_editable(model):  # A model of rows does not record it.
+        note("an edit or an update sets the threshold anew, so calibrate again after one")
     reader.report_skipped()

@@ -1,13 +1,16 @@
 """``dpm edit``: change a model without its old photos."""
 
 from argparse import Namespace
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import dpm
-from dpm.cli._console import count, print_quality
-from dpm.cli._models import editor_of, labels_to_teach, load_model, takes_photos
+from dpm.cli._console import count, note, print_quality
+from dpm.cli._models import as_new_class, editor_of, labels_to_teach, load_model, takes_photos
 from dpm.cli._samples import rows_for
-from dpm.io import check_writable, find_images, printable
+from dpm.io import check_writable, find_photo_files, printable
+from dpm.photos import recognise_training_samples
 
 
 def run(args: Namespace) -> None:
@@ -28,10 +31,20 @@ def run(args: Namespace) -> None:
 
 
 def _items(model: Any, path: str) -> Any:
-    return find_images(path) if takes_photos(model) else rows_for(model, path).rows
+    """What to forget. A folder may also hold photos that were skipped in training, or are new."""
+    if not takes_photos(model):
+        return rows_for(model, path).rows
+    if not Path(path).is_dir():
+        return [path]
+    photos = find_photo_files(path)
+    if not (photos and (is_used := recognise_training_samples(model, photos)).any()):
+        raise ValueError(f"{path} holds none of the model's training photos")
+    if not is_used.all():
+        note(f"{path}: passing over {count(int((~is_used).sum()), 'file')} that the model lacks")
+    return compress(photos, is_used)
 
 
-def _renamings(model: Any, pairs: list[str]) -> dict[object, str]:
+def _renamings(model: Any, pairs: list[str]) -> dict[object, Any]:
     """Split each OLD=NEW, where OLD may itself hold an equals sign."""
     classes = {str(name): name for name in model.classes_.tolist()}
     new_names: dict[object, str] = {}
@@ -42,5 +55,8 @@ def _renamings(model: Any, pairs: list[str]) -> dict[object, str]:
             raise ValueError(f"--rename takes OLD=NEW, got {pair!r}")
         if new_names.setdefault(classes.get(old, old), new) != new:
             raise ValueError(f"--rename gives {old!r} two new names")
-    # New names are text, and a model's classes are all text or all numbers.
+    numbers = {old: as_new_class(model, new) for old, new in new_names.items()}
+    if isinstance(model.classes_[0], str) or not any(isinstance(n, str) for n in numbers.values()):
+        return numbers
+    # A model's classes are all text or all numbers.
     return {name: text for text, name in classes.items()} | new_names

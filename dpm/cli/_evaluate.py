@@ -18,10 +18,10 @@ from dpm.assessment import (
 )
 from dpm.cli._console import count, note, percent, print_table
 from dpm.cli._models import as_model_labels, finds_rare_class, load_with_threshold
+from dpm.cli._output import check_output
 from dpm.cli._reader import Reader
 from dpm.cli._samples import Samples, read_labelled, source_of
-from dpm.io import check_writable
-from dpm.photos import Answer, among_training_samples
+from dpm.photos import Answer, recognise_training_samples
 
 # The keys of the JSON output, and their titles in the table.
 _TITLES = {
@@ -47,7 +47,7 @@ def run(args: Namespace) -> None:
     model = load_with_threshold(args.model, args)
     if args.report is not None:
         reports.require_extra()
-        check_writable(args.report)
+        check_output(args.report, args.model, args.folder, args.labels)
     samples = read_labelled(args, model)
     # Labels are compared as text, whatever the model was trained with.
     samples = samples._replace(labels=list(map(str, as_model_labels(model, samples.labels))))
@@ -65,7 +65,7 @@ def run(args: Namespace) -> None:
         _print_json(figures, folders, photos=len(answers), skipped=len(reader.skipped))
     else:
         _print_tables(figures, folders, samples)
-    if n_seen := int(among_training_samples(model, samples.items).sum()):
+    if n_seen := int(recognise_training_samples(model, samples.items).sum()):
         note(
             f"warning: {n_seen:,} of these {count(len(answers), samples.noun)} are the model's own "
             f"training {samples.noun}s, so the figures are better than they will be on new ones"
@@ -137,6 +137,7 @@ def _print_tables(
     print_table(rows)
     print()
     header = [name.capitalize().replace("Photo", samples.noun.capitalize()) for name in folders[0]]
+    header[0] = header[0] if samples.rows is None else "Label"
     lines = [
         [*map(_cell, row.values()), _span(wilson(row["correct"], row["photos"]))] for row in folders
     ]

@@ -1,5 +1,6 @@
 """Open a model as a command's options ask."""
 
+import re
 from argparse import Namespace
 from typing import Any
 
@@ -78,6 +79,12 @@ def as_model_labels(model: Any, texts: list[str]) -> np.ndarray:
     classes = {str(name): name for name in model.classes_.tolist()}
     labels = [classes.get(text, text) for text in match_classes(list(classes), texts).tolist()]
     return np.array(labels, dtype=None if len(set(map(type, labels))) == 1 else object)
+
+
+def as_new_class(model: Any, text: str) -> Any:
+    """A new class's name, as a number if it is one and so are the model's classes."""
+    is_number = model.classes_.dtype.kind in "iuf" and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text)
+    return int(text) if is_number else text
 
 
 def labels_to_teach(model: Any, texts: list[str]) -> np.ndarray:

@@ -6,9 +6,10 @@ import math
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from dpm.io import ImageError, csv_text
+from dpm.io import ImageError, check_writable, csv_text
 from dpm.photos import Answer
 
 
@@ -47,6 +48,14 @@ class AnswerWriter:
             ranking = [cell for guess in result.ranking(self._top_k) for cell in guess]
             cells = [result.label, result.best_guess, result.score, result.p_value, None, *ranking]
         self._rows.write([name, *cells, *extra])
+
+
+def check_output(path: str, *inputs: str | None) -> None:
+    """Refuse a file that cannot be written, or that would take the place of one of the `inputs`."""
+    check_writable(path)
+    given = [Path(name) for name in inputs if name is not None]
+    if Path(path).exists() and any(file.exists() and file.samefile(path) for file in given):
+        raise ValueError(f"{path} is read by this command and would be lost; write another file")
 
 
 def _csv_cell(value: Any) -> str:

@@ -3,6 +3,7 @@
 import errno
 import os
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,9 +71,8 @@ def read_labelled(args: Namespace, model: Any = None) -> Samples:
     by_subfolder = getattr(args, "group_by", None) is not None
     if args.labels is not None:
         table = read_label_table(args.labels, root=args.folder, label_column=args.label_column)
-        return Samples(
-            table.paths, table.labels, _parents(table.paths) if by_subfolder else table.groups
-        )
+        groups = _bursts(table.paths, table.labels, model) if by_subfolder else table.groups
+        return Samples(table.paths, table.labels, groups)
     if args.label_column is not None:
         raise ValueError("--label-column needs a table: a file of rows in DIR's place, or --labels")
     table = read_folder_table(args.folder, args.classes_from or "top", has_bursts=by_subfolder)
@@ -107,7 +107,10 @@ def read_unlabelled(args: Namespace, model: Any) -> Samples:
 def rows_for(model: Any, path: str, **labels: Any) -> Samples:
     """The rows in a file, with their columns in the order that the `model`, if any, expects."""
     if takes_photos(model):
-        raise ValueError(f"{path} holds rows of numbers, but the model was trained on photos")
+        raise ValueError(
+            f"{path} is taken for rows of numbers, but the model was trained on photos. Give "
+            "photos or folders; a table of labelled photos goes after --labels"
+        )
     names = getattr(model, "feature_names_in_", None)
     table = read_rows(path, columns=None if names is None else names.tolist(), **labels)
     if model is not None and table.X.shape[1] != model.n_features_in_:
@@ -124,6 +127,17 @@ def _require_photo_model(model: Any) -> None:
             "the model was trained on rows of numbers and does not classify photos; "
             "give it a .npy or CSV file"
         )
+
+
+def _bursts(paths: list[str], labels: list[str], model: Any) -> list[str]:
+    """Each photo's folder. One that holds a whole class is no burst, as no fold could lack it."""
+    parents = _parents(paths)
+    n_folders = Counter(label for label, _ in set(zip(labels, parents, strict=True)))
+    n_folders.update(() if model is None else map(str, model.classes_))
+    return [
+        parent if n_folders[label] > 1 and Path(parent).name != label else path
+        for path, label, parent in zip(paths, labels, parents, strict=True)
+    ]
 
 
 def _parents(paths: list[str]) -> list[str]:

@@ -6,10 +6,11 @@ from typing import Any
 
 import dpm
 from dpm.cli._console import count, note, print_quality
-from dpm.cli._models import editor_of, labels_to_teach, load_model, threshold_options
+from dpm.cli._models import as_new_class, editor_of, labels_to_teach, load_model, threshold_options
+from dpm.cli._output import check_output
 from dpm.cli._reader import Reader
 from dpm.cli._samples import Samples, read_labelled, source_of
-from dpm.io import check_writable, printable
+from dpm.io import printable
 from dpm.photos import RowEditor, features_on, name_columns
 
 _FEWEST_SAMPLES = 3
@@ -17,7 +18,7 @@ _FEWEST_SAMPLES = 3
 
 def run(args: Namespace) -> None:
     output = args.update if args.output is None else args.output
-    check_writable(output)
+    check_output(output, args.folder, args.labels)
     reader = Reader(args)
     if args.update is not None:
         model, summary = _update(args, reader)
@@ -76,9 +77,13 @@ def _update(args: Namespace, reader: Reader) -> tuple[Any, str]:
     editor = editor_of(model, args.update)
     samples = read_labelled(args, model)
     known, unknown = _split_off_unknown(args, reader, samples, str(model.unknown_label_))
-    labels, old_classes = labels_to_teach(model, known.labels), model.classes_.tolist()
-    if new_labels := [label for label in labels.tolist() if label not in old_classes]:
+    labels, old_classes = labels_to_teach(model, known.labels).tolist(), model.classes_.tolist()
+    if new_labels := [label for label in labels if label not in old_classes]:
         _require_enough(new_labels, known.noun, args)
+    labels = [label if label in old_classes else as_new_class(model, label) for label in labels]
+    if any(isinstance(label, str) for label in labels) and not isinstance(old_classes[0], str):
+        editor.rename_classes({name: str(name) for name in old_classes})  # All text or all numbers.
+        labels = list(map(str, labels))
     if threshold := threshold_options(args):
         # Not through set_params, which would ask the old, smaller model to meet them.
         vars(model).update(false_reject_rate=None, unknown_share=None, per_class=False)

@@ -33,6 +33,8 @@ def run(args: Namespace) -> None:
     if args.training_photos is not None and not Path(args.training_photos).is_dir():
         raise NotADirectoryError(f"{args.training_photos}: no such folder")
     if args.output is not None:
+        if samples.rows is not None and len(args.paths) > 1:
+            raise ValueError("the page's decisions can name the rows of one file only; give one")
         reports.check_review_folder(args.output)
 
     with nullcontext() if args.copy_to is None else SortedCopies(args.copy_to) as copies:
@@ -112,6 +114,7 @@ def _write_page(
         if not any(training_files):
             note("the page names the training photos; to show them too, give --training-photos DIR")
     update = [*map(os.path.abspath, source), "--update", os.path.abspath(args.model)]  # noqa: PTH100
+    update += [] if batch.groups is None or batch.rows is not None else ["--group-by", "subfolder"]
     return reports.write_triage_review(
         args.output,
         reports.Samples(batch.names, result.label.tolist(), batch_files, points),

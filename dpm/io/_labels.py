@@ -161,7 +161,10 @@ def _find_layout(table: Table, label_names: tuple[str, ...]) -> tuple[_Columns, 
     width = usual_width(sample or [first])
     header = next((record for record in sample if len(record.cells) == width), first)
     wanted = f"the columns 'path' and {label_names[0]!r}"
-    raise table.error(f"expected a header that names {wanted}, not {listing(header.cells)}")
+    raise table.error(
+        f"expected a header that names {wanted}, not {listing(header.cells)}. "
+        "Rename them, or give a command the labels' column with --label-column"
+    )
 
 
 def _named_columns(table: Table, header: Record, label_names: tuple[str, ...]) -> _Columns | None:

@@ -1,6 +1,7 @@
 """Read the labels of feature rows from a file of their own."""
 
 import os
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,19 +41,20 @@ def load_npy(path: str | os.PathLike[str]) -> NDArray[Any]:
         raise ValueError(f"{path}: a damaged or incomplete .npy file ({error})") from None
 
 
-def read_row_labels(path: str | os.PathLike[str], n_rows: int, column: str | None) -> RowLabels:
+def read_row_labels(
+    path: str | os.PathLike[str], n_rows: int, column: str | None, may_lack_column: bool
+) -> RowLabels:
     """Read an array, a table with a label column, or one label on each line."""
     if is_npy(path):
         return RowLabels(_from_array(path))
     table = Table(path)
     wanted = LABEL_COLUMNS if column is None else (column_key(column),)
-    for separator in table.separators():
-        if separator == " ":  # Labels have spaces in them.
-            continue
-        sample = table.sample(separator)
-        for header in sample:
-            if len(header.cells) > 1 and any(column_key(name) in wanted for name in header.cells):
-                return _from_table(table, separator, header, wanted)
+    separators = [mark for mark in table.separators() if mark != " "]  # Labels have spaces in them.
+    choices = [wanted, LABEL_COLUMNS] if may_lack_column else [wanted]
+    for names, separator in product(choices, separators):
+        for header in table.sample(separator):
+            if len(header.cells) > 1 and any(column_key(name) in names for name in header.cells):
+                return _from_table(table, separator, header, names)
     return RowLabels(_from_lines(table, n_rows, wanted))
 
 

@@ -1,6 +1,7 @@
 """Work out what each column of a table of feature rows is for."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, takewhile
@@ -13,6 +14,8 @@ from dpm.io._text import listing
 
 # Columns that name a row. As features they would give away the order of a sorted table.
 _NAME_COLUMNS = (*chain(*PATH_COLUMNS), "rowid", "sampleid", "index", "unnamed0")
+_IDENTIFIER = re.compile(r".*([a-z]I[dD]|[-_. ](id|Id|ID))")  # In the first column: PassengerId.
+_NO_HEADER = "without a header, give its number"
 
 
 class RowLayout(NamedTuple):
@@ -31,7 +34,11 @@ class RowLayout(NamedTuple):
 
 
 def find_layout(
-    table: Table, sample: list[Record], label_column: str | None, columns: Sequence[str] | None
+    table: Table,
+    sample: list[Record],
+    label_column: str | None,
+    columns: Sequence[str] | None,
+    needs_labels: bool,
 ) -> RowLayout:
     """Find the header among the first rows, and in it the features, the label and the names."""
     header = _named_header(sample, label_column, columns) or _likely_header(sample)
@@ -39,6 +46,9 @@ def find_layout(
         header = header._replace(cells=header.cells[1:])  # As `numpy.savetxt` writes it.
     keys = [column_key(name) for name in header.cells]
     label = None if label_column is None else _label_place(table, header, label_column)
+    if label is None and needs_labels:
+        has = f"it has {listing(header.cells)}" if header.line else _NO_HEADER
+        raise table.error(f"no column is named {label_column!r}; {has}")
     features = None
     if columns is not None and header.line:
         features = _places_of(table, header, columns)
@@ -48,7 +58,7 @@ def find_layout(
     unnamed = list(takewhile(lambda n: not header.cell(n).strip("#"), range(len(keys))))
     naming = [n for n in free if keys[n] in _NAME_COLUMNS]
     if features is None:
-        spoken_for = {group, *unnamed, *naming}
+        spoken_for = {group, name_column(header, free[:1]), *unnamed, *naming}
         features = [n for n in free if n not in spoken_for and keys[n] != "label"]
         features = _without_empty_margin(table, header, sample, features)
     if not features:
@@ -59,8 +69,9 @@ def find_layout(
 def name_column(header: Record, among: Sequence[int]) -> int | None:
     """The column that names the rows best, if any does."""
     keys = {column_key(header.cells[n]): n for n in reversed(among)}
-    unnamed = 0 if 0 in among and not header.cell(0) else None  # As pandas and R write an index.
-    return next((keys[key] for key in _NAME_COLUMNS if key in keys), unnamed)
+    is_index = not header.cell(0) or _IDENTIFIER.fullmatch(header.cell(0))  # pandas' has no name.
+    first = 0 if 0 in among and is_index else None
+    return next((keys[key] for key in _NAME_COLUMNS if key in keys), first)
 
 
 def _named_header(
@@ -111,17 +122,10 @@ def _place_of(table: Table, header: Record, name: str) -> int | None:
     return exact[0] if exact else table.find_column(header, [column_key(name)])
 
 
-def _label_place(table: Table, header: Record, label_column: str) -> int:
+def _label_place(table: Table, header: Record, label_column: str) -> int | None:
     place = _place_of(table, header, label_column)
     if place is None and label_column.isdecimal() and 0 < int(label_column) <= len(header.cells):
         return int(label_column) - 1
-    if place is None:
-        has = (
-            f"it has {listing(header.cells)}"
-            if header.line
-            else "without a header, give its number"
-        )
-        raise table.error(f"no column is named {label_column!r}; {has}")
     return place
 
 

@@ -3,20 +3,21 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpm.io._cells import label_in, warn_of_left_out, warn_of_near_names
-from dpm.io._numbers import read_numbers
+from dpm.io._numbers import number_in, read_numbers
 from dpm.io._row_labels import RowLabels, in_order_of, is_npy, load_npy, read_row_labels
 from dpm.io._row_layout import RowLayout, find_layout
 from dpm.io._table import Record, Table, usual_width
 from dpm.io._text import from_csv_text, listing
 
-_FEWEST_ROWS_OF_A_COUNTER = 10
+_FEWEST_ROWS_TO_JUDGE = 10
+_SHARE_UNCORRECTED = 0.95
 
 
 class Rows(NamedTuple):
@@ -42,14 +43,16 @@ def read_rows(
     ----------
     label_column : str, optional
         The name or the number of the column that holds the labels: in `labels` if that is
-        given, and else in the table itself. Rows without a label are left out, with a warning.
+        given, and else in the table itself. It is never a feature. Rows without a label are left
+        out, with a warning.
     labels : path, optional
         A ``.npy`` file, a file of one label a line, or a table with a ``label`` column.
     columns : list of str, optional
         The features that a model needs. A table's columns are picked and ordered by these names.
     """
+    is_replaced = False
     if not is_npy(path):
-        rows = _read_table(Table(path), label_column if labels is None else None, columns)
+        rows, is_replaced = _read_table(Table(path), label_column, columns, labels is not None)
     elif label_column is not None and labels is None:
         raise ValueError(f"{path}: an array's columns have no names; give a file of labels")
     else:
@@ -58,12 +61,17 @@ def read_rows(
         raise ValueError(f"{path} has {rows.X.shape[1]} columns; the model needs {len(columns)}")
 
     if labels is not None:
-        found = read_row_labels(labels, len(rows.X), label_column)
+        found = read_row_labels(labels, len(rows.X), label_column, is_replaced)
         found = in_order_of(rows.names or None, len(rows.X), found, labels)
         names = rows.names or found.names or []
         rows = rows._replace(labels=found.labels, groups=found.groups or rows.groups, names=names)
     rows = _with_every_name(rows)
-    return rows if rows.labels is None else _labelled(rows, os.fspath(labels or path))
+    if rows.labels is None:
+        return rows
+    rows = _labelled(rows, os.fspath(labels or path))
+    if columns is None:
+        _warn_of_labels_among_features(os.fspath(path), rows)
+    return rows
 
 
 def _read_matrix(path: str | os.PathLike[str]) -> NDArray[Any]:
@@ -75,12 +83,18 @@ def _read_matrix(path: str | os.PathLike[str]) -> NDArray[Any]:
     return X
 
 
-def _read_table(table: Table, label_column: str | None, columns: Sequence[str] | None) -> Rows:
+def _read_table(
+    table: Table, label_column: str | None, columns: Sequence[str] | None, has_label_file: bool
+) -> tuple[Rows, bool]:
+    """The rows, and whether they have a label column whose place the label file takes."""
     separator = table.separators()[0]
     sample = table.sample(separator)
     if separator == " " and usual_width(sample) == 1:  # One column, perhaps of decimal commas.
         sample = table.sample(separator := "\t")
-    layout = find_layout(table, sample, label_column, columns)
+    needs_labels = label_column is not None and not has_label_file
+    layout = find_layout(table, sample, label_column, columns, needs_labels)
+    if is_replaced := has_label_file and layout.label is not None:
+        layout = layout._replace(label=None)
     about = RowLabels([], [], [])
     titles = [repr(name) for name in layout.feature_names or ()]
     titles = titles or [str(n + 1) for n in layout.features]
@@ -92,19 +106,20 @@ def _read_table(table: Table, label_column: str | None, columns: Sequence[str] |
     if columns is None and layout.feature_names is not None:
         _warn_of_counters(table, X, layout.feature_names)
     names = _numbered(about.names) if about.names and any(about.names) else []
-    return Rows(
+    rows = Rows(
         X,
         None if layout.label is None else about.labels,
         None if layout.group is None else about.groups,
         layout.feature_names if columns is None or not layout.header.line else list(columns),
         names,
     )
+    return rows, is_replaced
 
 
 def _features(table: Table, separator: str, layout: RowLayout, about: Any) -> Iterator[Record]:
     """Yield each row's feature cells, and add its label, group and name to `about`."""
     unlabelled, last = [], max(layout.features)
-    for record in table.body(separator, layout.header):
+    for number, record in enumerate(table.body(separator, layout.header), 1):
         if layout.label is not None:
             if not (label := label_in(table, record, layout.label)):
                 unlabelled.append(record.line)
@@ -114,7 +129,10 @@ def _features(table: Table, separator: str, layout: RowLayout, about: Any) -> It
             width = len(layout.header.cells)
             raise table.error(f"only {len(record.cells)} of {width} cells", record.line)
         about.groups.append(record.cell(layout.group))
-        about.names.append(from_csv_text(record.cell(layout.name)))
+        # A row keeps its number when others are left out, since a later table may name it so.
+        about.names.append(
+            from_csv_text(record.cell(layout.name)) or (str(number) if unlabelled else "")
+        )
         yield Record(record.line, [record.cells[n] for n in layout.features])
     warn_of_left_out(table, unlabelled, "a label")
 
@@ -122,10 +140,26 @@ def _features(table: Table, separator: str, layout: RowLayout, about: Any) -> It
 def _warn_of_counters(table: Table, X: NDArray[Any], names: list[str]) -> None:
     """In a table that is sorted by class, the row number alone would seem to tell the class."""
     steps = np.diff(X[:1000], axis=0)
-    if len(X) >= _FEWEST_ROWS_OF_A_COUNTER and (counts := (steps == 1).all(axis=0)).any():
+    if len(X) >= _FEWEST_ROWS_TO_JUDGE and (counts := (steps == 1).all(axis=0)).any():
         warnings.warn(
             f"{table.path}: the column {listing(compress(names, counts))} counts the rows, yet is "
             "used as a feature; call it 'id' to leave it out",
+            stacklevel=2,
+        )
+
+
+def _warn_of_labels_among_features(source: str, rows: Rows) -> None:
+    """A model that is handed the answer looks perfect, and has learnt nothing."""
+    assert rows.labels is not None
+    probed = slice(None, None, len(rows.X) // 1000 + 1)
+    numbers = [number_in(label) for label in rows.labels[probed]]
+    if None in numbers or len(numbers) < _FEWEST_ROWS_TO_JUDGE or len(set(numbers)) < 2:
+        return
+    is_label = (rows.X[probed] == np.array(numbers)[:, None]).mean(axis=0) > _SHARE_UNCORRECTED
+    if is_label.any():
+        names = listing(compress(rows.columns or count(1), is_label))
+        warnings.warn(
+            f"{source}: the column {names} repeats the labels, yet is used as a feature; remove it",
             stacklevel=2,
         )
 

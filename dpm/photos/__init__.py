@@ -5,7 +5,7 @@ from dpm.photos._base import PhotoClassifier
 from dpm.photos._classifier import ImageClassifier, check_can_triage
 from dpm.photos._defaults import default_svm
 from dpm.photos._examples import vector_keys
-from dpm.photos._keys import among_training_samples, content_keys
+from dpm.photos._keys import content_keys, recognise_training_samples
 from dpm.photos._machine import features_on, run_with
 from dpm.photos._names import find_files
 from dpm.photos._neighbours import TrainingMap, nearest_among

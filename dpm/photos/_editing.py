@@ -27,6 +27,10 @@ class EditingMixin:
     examples_: Examples | None
     calibrated_: bool
 
+    @property
+    def unknown_label_(self) -> Any:
+        raise NotImplementedError
+
     def _encode(
         self, images: list[Any], labels: np.ndarray, groups: Any, strangers: list[Any]
     ) -> Examples:
@@ -54,7 +58,7 @@ class EditingMixin:
         labels = examples.labels[:0] if only_strangers else as_labels(y)
         check_consistent_length(images, labels, groups)
         labels = match_classes(np.unique(examples.labels), labels)
-        return self._relearn(examples.updated(self._encode(images, labels, groups, strangers)))
+        return self._teach(examples, self._encode(images, labels, groups, strangers))
 
     def remove_classes(self, names: Iterable[Any]) -> Self:
         """Forget these classes and all of their examples."""
@@ -101,11 +105,29 @@ class EditingMixin:
             raise ValueError(f"{method} needs a model that was trained with keep_vectors=True")
         return self.examples_
 
-    def _relearn(self, examples: Examples) -> Self:
-        if self.calibrated_:
-            message = "The edit sets the threshold anew, so the model must be calibrated again."
-            warnings.warn(message, stacklevel=3)
+    def _teach(self, examples: Examples, new: Examples) -> Self:
+        updated = examples.updated(new)
+        self._relearn(updated, stacklevel=4)
+        if gone := sorted(set(examples.labels.tolist()) - set(updated.labels.tolist())):
+            warnings.warn(
+                f"The model no longer knows {', '.join(map(repr, gone))}, since all of their "
+                "examples were given other labels.",
+                stacklevel=3,
+            )
+        return self
+
+    def _relearn(self, examples: Examples, stacklevel: int = 3) -> Self:
+        was_calibrated, old_label = self.calibrated_, self.unknown_label_
         self._learn(examples)
+        if was_calibrated:
+            message = "The edit sets the threshold anew, so the model must be calibrated again."
+            warnings.warn(message, stacklevel=stacklevel)
+        if self.unknown_label_ != old_label:
+            warnings.warn(
+                f"With these classes, the label for rejected samples is {self.unknown_label_!r}, "
+                f"and no longer {old_label!r}.",
+                stacklevel=stacklevel,
+            )
         return self
 
 
@@ -130,8 +152,9 @@ def _without_classes(examples: Examples, names: Iterable[Any]) -> Examples:
 
 def _renamed(examples: Examples, mapping: Mapping[Any, Any]) -> Examples:
     """The examples under their classes' new names."""
-    old = _existing(examples, list(mapping.keys()))
-    return examples.relabelled(dict(zip(old, (mapping[key] for key in mapping), strict=True)))
+    mapping = dict(mapping)
+    old = _existing(examples, list(mapping))
+    return examples.relabelled(dict(zip(old, mapping.values(), strict=True)))
 
 
 def _existing(examples: Examples, names: list[Any]) -> list[Any]:

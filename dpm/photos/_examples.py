@@ -85,7 +85,7 @@ class Examples:
     def relabelled(self, mapping: Mapping[Any, Any]) -> "Examples":
         """The same examples, with each label in `mapping` replaced."""
         labels = [mapping.get(label, label) for label in self.labels.tolist()]
-        return replace(self, labels=as_labels(labels))
+        return replace(self, labels=_of_one_kind(labels))
 
     def without(self, dropped: np.ndarray) -> "Examples":
         """All but the rows that are marked in `dropped`."""
@@ -125,7 +125,16 @@ def number_groups(groups: ArrayLike | None) -> np.ndarray | None:
 
 def join_labels(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     # Through lists, since NumPy would silently turn numbers into text to join them with text.
-    return as_labels(first.tolist() + second.tolist())
+    return _of_one_kind(first.tolist() + second.tolist())
+
+
+def _of_one_kind(labels: list[Any]) -> np.ndarray:
+    if len(kinds := {isinstance(label, str): label for label in labels}) > 1:
+        raise ValueError(
+            f"A model's classes are all strings or all numbers, but {kinds[True]!r} would stand "
+            f"beside {kinds[False]!r}. To change the kind, rename them all at once."
+        )
+    return as_labels(labels)
 
 
 def vector_keys(vectors: np.ndarray) -> np.ndarray:

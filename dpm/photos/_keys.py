@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 
 from dpm._support.copies import seen_in_training
+from dpm._support.rows import evenly_spaced
 from dpm._support.tasks import run_tasks
 from dpm.io import ImageError, content_key, image_list
-from dpm.photos._examples import Examples
+from dpm.photos._examples import Examples, vector_keys
+from dpm.photos._neighbours import is_reference
+
+_PROBES = 16
 
 
 def content_keys(images: Sequence[Any], n_jobs: int | None = None) -> np.ndarray:
@@ -25,6 +29,20 @@ def among_training_samples(model: Any, samples: Any) -> np.ndarray:
     if model.examples_ is None:
         return np.zeros(len(samples), dtype=bool)
     return np.isin(content_keys(samples, model.n_jobs), model.examples_.keys)
+
+
+def recognise_training_samples(model: Any, samples: Any) -> np.ndarray:
+    """`among_training_samples`, also for the first release's photos, which have no keys.
+
+    Those are known by their vectors. That takes a pass of its own, so a few photos are tried first.
+    """
+    seen = among_training_samples(model, samples)
+    if isinstance(samples, np.ndarray) or getattr(model.classifier_, "references_", None) is None:
+        return seen
+    if model.examples_ is not None and (model.examples_.names != "").all():
+        return seen
+    probes = [samples[row] for row in evenly_spaced(len(samples), _PROBES)]
+    return seen | (_known_by_vector(model, probes).any() and _known_by_vector(model, samples))
 
 
 def warn_of_training_photos(model: Any, images: list[Any]) -> None:
@@ -55,6 +73,17 @@ def warn_of_two_labels(examples: Examples) -> None:
             "An audit lists them all.",
             stacklevel=4,
         )
+
+
+def _known_by_vector(model: Any, images: list[Any]) -> np.ndarray:
+    keys = set() if model.examples_ is None else set(model.examples_.keys.tolist())
+    return np.array(
+        [
+            not isinstance(vector, ImageError)
+            and (vector_keys(vector[None])[0] in keys or is_reference(model.classifier_, vector))
+            for vector in model.vectorizer_.transform_each(images)
+        ]
+    )
 
 
 def _key_or_nothing(image: Any) -> str:

@@ -80,6 +80,14 @@ def nearest_among(points: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     return indices, _similarities(squares, points)
 
 
+def is_reference(classifier: OpenSetClassifier, vector: np.ndarray) -> bool:
+    """Whether this is one of the training vectors that the model measures against."""
+    assert classifier.references_ is not None
+    points = classifier.references_.points
+    _, squares = nearest_neighbours(classifier._reference_coordinates(vector[None]), points, k=1)
+    return bool(_similarities(squares, points).item() > 0.9999)
+
+
 def _similarities(squares: np.ndarray, points: np.ndarray) -> np.ndarray:
     """exp(−d² / v), where v is the mean squared distance of the `points` from their centre."""
     return np.exp(-squares / (points.var(axis=0, dtype=np.float64).sum() or 1.0))

@@ -20,15 +20,18 @@ class RowEditor(EditingMixin):
         self.model: Any = model
         self.examples_, self.calibrated_ = getattr(model, "examples_", None), False
 
+    @property
+    def unknown_label_(self) -> Any:
+        return self.model.unknown_label_
+
     def keep(self, X: np.ndarray, y: ArrayLike, groups: Any, X_unknown: np.ndarray | None) -> None:
         """Remember the rows on which the model was fitted."""
-        self.model.examples_ = self.examples_ = _as_examples(X, y, groups, X_unknown)
+        dtype = np.result_type(X.dtype, np.float32)  # Later rows need not be whole numbers.
+        self.model.examples_ = self.examples_ = _as_examples(X, y, groups, X_unknown, dtype)
 
     def add_classes(self, X: Any, y: ArrayLike, groups: Any = None, X_unknown: Any = None) -> Self:
         examples = self._editable("add_classes")
-        dtype = examples.known.dtype
-        unknown = None if X_unknown is None else X_unknown.astype(dtype)
-        return self._relearn(examples.updated(_as_examples(X.astype(dtype), y, groups, unknown)))
+        return self._teach(examples, _as_examples(X, y, groups, X_unknown, examples.known.dtype))
 
     def remove_examples(self, rows: Iterable[Any]) -> Self:
         """Forget the training rows that equal these."""
@@ -51,7 +54,9 @@ def name_columns(model: Any, columns: list[str] | None) -> None:
         model.feature_names_in_ = np.array(columns, dtype=object)
 
 
-def _as_examples(X: np.ndarray, y: ArrayLike, groups: Any, unknown: np.ndarray | None) -> Examples:
-    vectors = X if unknown is None else stack_rows(X, unknown)
+def _as_examples(
+    X: np.ndarray, y: ArrayLike, groups: Any, unknown: np.ndarray | None, dtype: Any
+) -> Examples:
+    vectors = (X if unknown is None else stack_rows(X, unknown)).astype(dtype, copy=False)
     keys = vector_keys(vectors)
     return Examples(keys, np.full(len(keys), ""), as_labels(y), number_groups(groups), vectors)

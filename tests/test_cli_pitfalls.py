@@ -1,0 +1,168 @@
+"""What people do to the commands that could lose their work or mislead them."""
+
+import csv
+import shutil
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from synthetic_photos import STRANGER, draw_folder
+
+import dpm
+from dpm.cli._samples import read_labelled
+from dpm.io import read_rows
+from dpm.photos import vector_keys
+
+KINDS = np.repeat([0, 1, 2], 12)
+ROWS = 8 * np.eye(4)[KINDS] + np.random.default_rng(0).normal(size=(36, 4))
+
+
+def write_table(path, lines):
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(lines)
+
+
+@pytest.fixture(autouse=True)
+def project(photo_folder, tmp_path, monkeypatch):
+    shutil.copytree(photo_folder, tmp_path / "photos")
+    monkeypatch.chdir(tmp_path)
+    write_table(
+        "rows.csv", [(*"wxyz", "kind"), *((*x, k) for x, k in zip(ROWS, KINDS, strict=True))]
+    )
+
+
+@pytest.fixture
+def pages(monkeypatch):
+    """The arguments of `dpm train` that each review page would show."""
+    shown = []
+    for writer in "write_audit_review", "write_triage_review":
+        monkeypatch.setattr(
+            f"dpm.reports.{writer}", lambda *_, train_arguments, **__: shown.append(train_arguments)
+        )
+    return shown
+
+
+def saved_model(numbered=False):
+    paths, labels = dpm.read_class_folders("photos")
+    labels = np.unique(labels, return_inverse=True)[1] if numbered else labels
+    model = dpm.ImageClassifier("scene", keep_vectors=True, random_state=0).fit(paths, labels)
+    dpm.save(model, "m.dpm")
+    return model
+
+
+def test_the_command_after_an_audit_of_rows_learns_no_labels_as_a_feature(run, pages):
+    run("audit", "rows.csv", "--label-column=kind", "-o", "out")
+    write_table("decided.csv", [("path", "label"), *enumerate([2, *KINDS[1:]], 1)])
+    assert "warning" not in run("train", "--labels=decided.csv", *pages[0]).err
+    model = dpm.load("model.dpm")
+    assert model.feature_names_in_.tolist() == list("wxyz")
+    assert model.examples_.labels[:2].tolist() == ["2", "0"]
+    output = run("train", "rows.csv", "--labels=decided.csv", "-o", "m")
+    assert "'kind' repeats the labels" in output.err
+
+
+def test_rows_keep_their_numbers_when_some_have_no_label():
+    write_table("gaps.csv", [("x", "kind"), (0.5, "a"), (1.5, ""), (2.5, "b")])
+    with pytest.warns(UserWarning, match="without a label"):
+        assert read_rows("gaps.csv", label_column="kind").names == ["1", "3"]
+
+
+@pytest.mark.parametrize(
+    ("first", "names"), [("PassengerId", ["7", "9"]), ("row_id", ["7", "9"]), ("acid", ["1", "2"])]
+)
+def test_a_first_column_of_identifiers_names_the_rows(first, names):
+    write_table("ids.csv", [(first, "x"), (7, 0.5), (9, 1.5)])
+    rows = read_rows("ids.csv")
+    assert (rows.names, first in rows.columns) == (names, first == "acid")
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float16])
+def test_rows_of_any_type_can_be_kept_corrected_and_added_to(run, dtype):
+    rows = (100 * ROWS).astype(dtype)
+    np.save("rows.npy", rows)
+    np.save("kinds.npy", KINDS)
+    run("train", "rows.npy", "--labels=kinds.npy", "-o", "m", "--keep-vectors")
+    np.save("more.npy", [rows[0], [0.5] * 4])
+    np.save("kinds.npy", [1, 1])
+    run("train", "more.npy", "--labels=kinds.npy", "--update=m")
+    kept = dpm.load("m").examples_.vectors
+    assert (len(kept), kept[-1].tolist()) == (37, [0.5] * 4)
+    np.save("new.npy", 100 * ROWS + 1)
+    np.save("kinds.npy", KINDS)
+    assert "calibrate again" in run("calibrate", "m", "new.npy", "--labels=kinds.npy").err
+
+
+def test_an_output_never_replaces_an_input(run):
+    labelled = "rows.csv", "--label-column=kind"
+    run("train", *labelled, "-o", "m")
+    before = [Path(name).read_bytes() for name in ("rows.csv", "m")]
+    for command in (
+        ["train", *labelled, "-o", "./rows.csv"],
+        ["calibrate", "m", *labelled, "-o", "rows.csv"],
+        ["evaluate", "m", *labelled, "--report", "m"],
+    ):
+        assert "would be lost" in run(*command, status=1).err
+    assert [Path(name).read_bytes() for name in ("rows.csv", "m")] == before
+
+
+def test_a_model_with_numbered_classes_learns_numbers_and_names(run):
+    saved_model(numbered=True)
+    draw_folder(Path("new"), [STRANGER], 4, seed=1)
+    assert "'unknown', and no longer -1" in run("train", "new", "--update=m.dpm", "-o", "named").err
+    assert set(dpm.load("named").classes_) == {"0", "1", "2", STRANGER}
+    Path("new", STRANGER).rename("new/3")
+    run("train", "new", "--update=m.dpm")
+    run("edit", "m.dpm", "--rename=0=7")
+    assert dpm.load("m.dpm").classes_.tolist() == [1, 2, 3, 7]
+
+
+def test_a_class_that_an_update_empties_is_named(run):
+    saved_model()
+    shutil.copytree("photos/cat", "new/dog")
+    assert "no longer knows 'cat'" in run("train", "new", "--update=m.dpm").err
+
+
+def test_forgetting_a_folder_passes_over_what_the_model_lacks(run):
+    saved_model()
+    draw_folder(Path("new"), ["cat"], 1, seed=5)
+    assert "holds none" in run("edit", "m.dpm", "--forget=new", status=1).err
+    shutil.copy("photos/dog/00.png", "new")
+    Path("new/broken.jpg").write_bytes(b"no photo")
+    output = run("edit", "m.dpm", "--forget=new")
+    assert "from 35 photos" in output.out
+    assert "passing over 2 files" in output.err
+
+
+@pytest.mark.parametrize("is_editable", [True, False])
+def test_a_model_without_its_photos_keys_still_notices_them(run, is_editable):
+    model = saved_model()
+    examples = model.examples_
+    keyless = replace(examples, keys=vector_keys(examples.vectors), names=np.full(36, ""))
+    model.examples_ = keyless if is_editable else None
+    dpm.save(model, "m.dpm")
+    assert "own training photos" in run("calibrate", "m.dpm", "photos", status=1).err
+    draw_folder(Path("photos"), [STRANGER], 4, seed=2)
+    assert "36 of these 40 photos" in run("evaluate", "m.dpm", "photos").err
+
+
+def test_bursts_reach_the_training_after_a_triage(run, pages):
+    saved_model()
+    run("triage", "m.dpm", "photos", "--group-by=subfolder", "-o", "out")
+    assert pages[0][-2:] == ["--group-by", "subfolder"]
+
+    labels = {"cat/00.png": "a", "cat/01.png": "a", "dog/00.png": "a"}
+    labels |= {"bird/00.png": "b", "bird/01.png": "b"}
+    write_table("decided.csv", [("path", "label"), *labels.items()])
+    args = Namespace(folder="photos", labels="decided.csv", label_column=None, group_by="subfolder")
+    groups = read_labelled(args).groups
+    assert [groups.index(group) for group in groups] == [0, 0, 2, 3, 4]
+
+
+def test_numbers_in_place_of_names_are_noticed():
+    model = saved_model()
+    with pytest.warns(UserWarning, match="labels are numbers"):
+        dpm.metrics.mark_unknown(KINDS, model.classes_)
+    with pytest.raises(ValueError, match="rename them all at once"):
+        model.rename_classes({"cat": 1})
