@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from dpm.features import PRESETS, DenseSIFT, FeatureCache, FisherEncoder, Preset, View
+from dpm.features._decoys import decoy_images
 
 
 @pytest.fixture
@@ -17,7 +18,13 @@ def described(monkeypatch, tmp_path):
     small = Preset("small", lambda: [View("small", DenseSIFT(8), FisherEncoder(4))])
     monkeypatch.setitem(PRESETS, "dense", small)
     calls, describe = [], DenseSIFT.describe
-    monkeypatch.setattr(DenseSIFT, "describe", lambda *a: calls.append(a[1]) or describe(*a))
+
+    def describe_and_list(self, image, *rest):
+        if not any(image is decoy for decoy in decoy_images()):
+            calls.append(image)
+        return describe(self, image, *rest)
+
+    monkeypatch.setattr(DenseSIFT, "describe", describe_and_list)
     return calls
 
 
