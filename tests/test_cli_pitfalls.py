@@ -160,6 +160,11 @@ def test_bursts_reach_the_training_after_a_triage(run, pages):
     assert [groups.index(group) for group in groups] == [0, 0, 2, 3, 4]
 
 
+def test_rows_are_not_silently_left_ungrouped(run):
+    command = "train", "rows.csv", "--label-column=kind", "--group-by=subfolder", "-o", "m"
+    assert "'group' column" in run(*command, status=1).err
+
+
 def test_numbers_in_place_of_names_are_noticed():
     model = saved_model()
     with pytest.warns(UserWarning, match="labels are numbers"):

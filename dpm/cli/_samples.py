@@ -66,6 +66,7 @@ def read_labelled(args: Namespace, model: Any = None) -> Samples:
                 f"{args.folder}: rows of numbers need --label-column NAME or --labels FILE. "
                 f"If it lists photos, write: --labels {args.folder}"
             )
+        _refuse_subfolders(args)
         return rows_for(model, args.folder, label_column=args.label_column, labels=args.labels)
     _require_photo_model(model)
     by_subfolder = getattr(args, "group_by", None) is not None
@@ -87,6 +88,7 @@ def read_unlabelled(args: Namespace, model: Any) -> Samples:
         parts = [rows_for(model, path) for path in args.paths]
         if args.copy_to is not None:
             raise ValueError("--copy-to sorts photos, and these are rows of numbers")
+        _refuse_subfolders(args)
         if len(parts) == 1:
             return parts[0]
         named = zip(args.paths, parts, strict=True)
@@ -127,6 +129,11 @@ def _require_photo_model(model: Any) -> None:
             "the model was trained on rows of numbers and does not classify photos; "
             "give it a .npy or CSV file"
         )
+
+
+def _refuse_subfolders(args: Namespace) -> None:
+    if getattr(args, "group_by", None) is not None:
+        raise ValueError("rows lie in no subfolders to --group-by; give the table a 'group' column")
 
 
 def _bursts(paths: list[str], labels: list[str], model: Any) -> list[str]:
