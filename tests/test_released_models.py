@@ -58,3 +58,14 @@ def test_a_released_file_with_kept_vectors_learns_another_class(name, tmp_path):
     photos = [*np.load(MODELS / "v1/inputs.npz")["photos"][:3], unseen]
     guesses = dpm.load(tmp_path / "grown.dpm").explain(photos).best_guess
     assert guesses.tolist() == [*CLASSES, "eel"]
+
+
+def test_a_released_model_says_when_a_photo_is_now_read_otherwise(recwarn):
+    photos, labels = draw_photos(CLASSES, 3, seed=0)
+    twelve_bits = [photos[0].astype(np.uint16) * 16]
+    dpm.ImageClassifier("scene").fit(photos, labels).predict(twelve_bits)
+    released = dpm.load(MODELS / "v1/photos-dense.dpm")
+    released.predict(photos)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="fewer than 16 bits.*train it again"):
+        released.predict(twelve_bits)

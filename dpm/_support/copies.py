@@ -29,6 +29,9 @@ FLATTERING = "The result says little about new samples."
 # dimensions that happens to some rows by chance, so it counts only where it is common.
 _GAP = 3.0
 _LEAST_SHARE_NEAR = 0.15
+# A few large clumps are more likely a class's modes than bursts, unless they are this much tighter.
+_GAP_OF_CLUMPS = 20.0
+_FEWEST_BURSTS, _USUAL_BURST = 10, 5
 _FEWEST_COLUMNS = 4
 _LARGEST_BURST = 50
 _LARGEST_CLASS = 20_000  # The search takes the square of a class's size.
@@ -130,14 +133,32 @@ def _near_originals(X: np.ndarray, truth: np.ndarray, distinct: np.ndarray) -> n
     classes = [rows for rows in classes if 4 <= len(rows) <= _LARGEST_CLASS]
     if not classes or _probe_share_near(X, classes) < _LEAST_SHARE_NEAR:
         return np.arange(len(X))
-    pairs = []
+    originals, n_in_clumps = np.arange(len(X)), 0
     for rows in classes:
         members = _standardised(take_rows(X, rows))
-        for block in row_blocks(len(rows), 32 * len(rows)):
-            row, copy = _near_pairs(members[block], members)
-            pairs.append((rows[block][row], rows[copy]))
+        first = _first_of_burst(members, _GAP)
+        if (n_bursts := len(np.unique(first))) * _USUAL_BURST < len(rows):
+            if n_bursts < _FEWEST_BURSTS:
+                first = _first_of_burst(members, _GAP_OF_CLUMPS)
+            n_in_clumps += len(rows) - len(np.unique(first))
+        originals[rows] = rows[first]
+    if n_in_clumps > _LEAST_SHARE_NEAR * len(distinct):
+        warnings.warn(
+            f"{n_in_clumps} of the {len(X)} samples are so like others that they count as copies. "
+            "If they are independent, say so by giving each a group of its own.",
+            stacklevel=2,
+        )
+    return originals
+
+
+def _first_of_burst(members: np.ndarray, gap: float) -> np.ndarray:
+    """For each member of a class, the first of those that a `gap` sets apart along with it."""
+    pairs = []
+    for block in row_blocks(len(members), 32 * len(members)):
+        row, copy = _near_pairs(members[block], members, gap)
+        pairs.append((row + block.start, copy))
     first, second = np.hstack(pairs)
-    return linked(first, second, len(X))
+    return linked(first, second, len(members))
 
 
 def _probe_share_near(X: np.ndarray, classes: list[np.ndarray]) -> float:
@@ -148,11 +169,11 @@ def _probe_share_near(X: np.ndarray, classes: list[np.ndarray]) -> float:
         with paged(X):
             members = _standardised(X[np.ix_(rows, columns)])
         sample = members[evenly_spaced(len(rows), _PROBE_ROWS // len(probed))]
-        found.append(np.bincount(_near_pairs(sample, members)[0], minlength=len(sample)) > 1)
+        found.append(np.bincount(_near_pairs(sample, members, _GAP)[0], minlength=len(sample)) > 1)
     return float(np.concatenate(found).mean())
 
 
-def _near_pairs(some: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, ...]:
+def _near_pairs(some: np.ndarray, members: np.ndarray, gap: float) -> tuple[np.ndarray, ...]:
     """Pairs each of `some` members of a class with itself and its near copies.
 
     Those are its neighbours before the last wide gap in their distances.
@@ -162,7 +183,7 @@ def _near_pairs(some: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, ...]
     most = min(max(len(members) // 3, 2), _LARGEST_BURST)
     nearest = np.sort(np.partition(squares, most, axis=1)[:, : most + 1], axis=1)
     nearest += 1e-6 * nearest[:, -1:]  # Below this, the order is that of rounding errors.
-    is_gap = nearest[:, 2:] > _GAP**2 * nearest[:, 1:-1]
+    is_gap = nearest[:, 2:] > gap**2 * nearest[:, 1:-1]
     reach = np.where(is_gap, nearest[:, 1:-1], -1).max(axis=1)
     return np.nonzero(squares <= reach[:, None])
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from dpm._support.copies import linked
 from dpm._support.memory import allocate
 from dpm._support.progress import progress
 from dpm._support.tasks import run_tasks
@@ -49,7 +48,8 @@ def copies_among_photos(
     # A small picture has no detail to compare at the thumbnails' size.
     tasks = ((thumbnails[part], np.maximum(1, SIDE / sides[part].min(axis=1))) for part in parts)
     verdicts = progress(run_tasks(_are_copies, tasks, n_jobs=n_jobs), "Comparing", len(parts))
-    return rows[_first_linked(pairs[np.concatenate(list(verdicts))], len(rows))][place]
+    first, second = pairs[np.concatenate(list(verdicts))].T
+    return rows[linked(first, second, len(rows))][place]
 
 
 def copies_among_rows(points: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -60,7 +60,8 @@ def copies_among_rows(points: np.ndarray, keys: np.ndarray) -> np.ndarray:
     pairs, squares = _near_pairs(points[rows])
     spread = points.var(axis=0, dtype=np.float64).sum()
     limit = min(_OF_SPREAD**2 * spread, _OF_GAP**2 * np.quantile(squares, 0.75))
-    return rows[_first_linked(pairs[squares <= limit], len(rows))][place]
+    first, second = pairs[squares <= limit].T
+    return rows[linked(first, second, len(rows))][place]
 
 
 def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,13 +75,6 @@ def _near_pairs(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     nearest, squares = nearest_neighbours(points, k=min(_CANDIDATES, len(points) - 1))
     own = np.repeat(np.arange(len(points)), nearest.shape[1])
     return np.sort(np.column_stack([own, nearest.ravel()])), squares.ravel()
-
-
-def _first_linked(pairs: np.ndarray, n: int) -> np.ndarray:
-    """For each of `n` samples, the first one that a chain of `pairs` links it to."""
-    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(n, n))
-    component = connected_components(links, directed=False)[1]
-    return np.unique(component, return_index=True)[1][component]
 
 
 def _thumbnail(shelf: Shelf | None, photo: tuple[Any, str]) -> Sequence[np.ndarray]:

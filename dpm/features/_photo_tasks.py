@@ -8,7 +8,7 @@ import numpy as np
 from dpm.features._cache import Shelf
 from dpm.features._views import View
 from dpm.features.local import LocalFeatures
-from dpm.io import ImageError, as_image, content_key, prescaled
+from dpm.io import ImageError, as_image, content_key, prescaled, reading_for_old_model
 
 
 class PhotoTasks:
@@ -26,7 +26,8 @@ class PhotoTasks:
     def vectors(self, batch: Sequence[Any]) -> list[np.ndarray | ImageError]:
         """Each image's vector, or the reason why it has none."""
         try:
-            return list(map(np.concatenate, zip(*self.vectors_by_view(batch), strict=True)))
+            with reading_for_old_model(not self.prescale):  # Every later model prescales.
+                return list(map(np.concatenate, zip(*self.vectors_by_view(batch), strict=True)))
         except ImageError as error:
             if len(batch) == 1:  # A new error, since the traceback would hold the pixels.
                 return [ImageError(error.reason, error.path)]

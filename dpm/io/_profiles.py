@@ -6,6 +6,8 @@ from io import BytesIO
 import numpy as np
 from PIL import Image, ImageCms
 
+from dpm.io._corrections import note_correction
+
 _MODE_OF_SPACE = {b"RGB ": "RGB", b"GRAY": "L", b"CMYK": "CMYK"}
 # The many sRGB profiles in use round its curve differently, by up to this many grey levels.
 _SRGB_MEAN_SLACK, _SRGB_MAX_SLACK = 1, 8
@@ -21,6 +23,7 @@ def to_srgb(image: Image.Image, profile: object) -> Image.Image:
     transform = _transform(profile, mode)
     if transform is None:
         return image
+    note_correction("a colour profile")
     return transform.apply(image if image.mode == mode else image.convert(mode))
 
 

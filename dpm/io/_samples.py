@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dpm.io._corrections import note_correction
 from dpm.io._errors import ImageError
 
 # Arithmetic on floats in [0, 1] may overshoot a little; half a grey level is harmless.
@@ -65,7 +66,9 @@ def _from_sixteen_bits(samples: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _top_byte(samples: NDArray[Any]) -> NDArray[np.uint8]:
-    return (samples >> (_bits_in_use(samples) - 8)).astype(np.uint8)
+    if (bits := _bits_in_use(samples)) < 16:
+        note_correction("fewer than 16 bits in 16-bit samples")
+    return (samples >> (bits - 8)).astype(np.uint8)
 
 
 def _bits_in_use(samples: NDArray[Any]) -> int:

@@ -16,7 +16,7 @@ def named_classes(scores: Any, classes: np.ndarray) -> np.ndarray | None:
     The names may share a prefix or a suffix, as in ``p_dog``.
     """
     names = list(getattr(scores, "columns", ()))
-    if len(names) != len(classes) or names == list(range(len(names))):  # pandas's own numbering
+    if len(names) != len(classes) or any(map(_is_numbering, _stems(names))):
         return None
     for spell in (lambda name: name, spelling_key):
         index = {spell(name): k for k, name in enumerate(classes.tolist())}
@@ -44,6 +44,12 @@ def warn_if_shuffled(scores: np.ndarray, truth: np.ndarray, classes: np.ndarray)
             "columns seem to be in another order. Name them, or give their order as classes=[...].",
             stacklevel=3,
         )
+
+
+def _is_numbering(stems: list[Any]) -> bool:
+    """Whether the names only count the columns, as in ``logit_0``, ``logit_1`` and so on."""
+    texts = list(map(str, stems))
+    return any(texts == [str(first + n) for n in range(len(texts))] for first in (0, 1))
 
 
 def _stems(names: list[Any]) -> list[list[Any]]:

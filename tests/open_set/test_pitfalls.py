@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
@@ -203,3 +204,23 @@ def test_a_frozen_classifier_is_calibrated_without_one_of_its_classes(absent):
         )
     assert model.classes_.tolist() == [0, 1, 2]
     assert np.mean(model.predict(X[y == absent]) == absent) > 0.7
+
+
+def test_the_modes_of_a_class_are_no_copies(recwarn):
+    X, blob = make_blobs(600, 10, centers=18, random_state=0)
+    model = dpm.OpenSetClassifier(random_state=0).fit(X[blob < 12], blob[blob < 12] % 3)
+    assert np.mean(model.predict(X[blob >= 12]) == -1) > 0.95
+    assert not recwarn
+
+
+def test_many_large_clumps_count_as_copies_but_not_silently():
+    X, blob = make_blobs(300, 10, centers=30, cluster_std=0.5, random_state=0)
+    with pytest.warns(UserWarning, match="270 of the 300 samples .* a group of its own"):
+        dpm.OpenSetClassifier(random_state=0).fit(X, blob % 2)
+
+
+def test_numbered_columns_do_not_name_classes_that_are_numbers_as_text():
+    y = np.repeat(np.arange(12), 10).astype(str)
+    scores = (y[:, None] == np.unique(y)) + np.random.default_rng(0).normal(0, 0.1, (120, 12))
+    frame = pd.DataFrame(scores).add_prefix("logit_")
+    assert (dpm.DoubleProbabilityModel().fit(frame, y).explain(frame).best_guess == y).all()

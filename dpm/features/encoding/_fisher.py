@@ -11,12 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from dpm._support.blas import single_threaded_blas
 from dpm._support.checks import check_flags, check_whole
 from dpm._support.geometry import Geometry
 from dpm._support.kinds import saved_as
 from dpm._support.memory import collect_rows
 from dpm._support.state import expect, expect_array
-from dpm._support.tasks import run_tasks, single_threaded_blas
+from dpm._support.tasks import run_tasks
 from dpm.features.encoding._gmm import DiagonalGMM
 from dpm.features.local import LocalFeatures, cell_of
 from dpm.kernels import Statistics, fisher_from_statistics, linear_kernel, mixture_statistics

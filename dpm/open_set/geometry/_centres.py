@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpm._support.blas import single_threaded_blas
 from dpm._support.kinds import saved_as
 from dpm._support.rows import evenly_spaced
 from dpm._support.state import expect, expect_array
-from dpm._support.tasks import single_threaded_blas
 from dpm.kernels import linear_kernel, squared_distances
 from dpm.open_set.geometry._sketch import FARTHEST
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_consistent_length
 
+from dpm._support.copies import linked
 from dpm.reports.review._map import lay_out
 from dpm.reports.review._page import write_page
 from dpm.reports.review._samples import LabelCodes, Nearest, Samples, section
@@ -104,10 +103,8 @@ def _sets_of_copies(
     duplicate_of: np.ndarray, labels: np.ndarray, is_test: np.ndarray
 ) -> dict[str, list[np.ndarray]]:
     """The sets by kind. A copy of a copy belongs to the same set."""
-    n = len(duplicate_of)
     copies = np.flatnonzero(duplicate_of >= 0)
-    links = coo_array((np.ones(len(copies)), (copies, duplicate_of[copies])), shape=(n, n))
-    _, component = connected_components(links, directed=False)
+    component = linked(copies, duplicate_of[copies], len(duplicate_of))
     sets = defaultdict(list)
     for number in np.unique(component[copies]):
         members = np.flatnonzero(component == number)
