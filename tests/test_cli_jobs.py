@@ -164,9 +164,12 @@ def test_the_whole_job_on_npy_rows(run):
     herd = [r["path"] for r in rows(run("triage", "m", "b.npy", "-o", "out")) if r["group"] == "0"]
     write_table("decided.csv", [("path", "label"), *((name, "d") for name in herd)])
     run("train", "b.npy", "--labels=decided.csv", "--update=m")
-    run("edit", "m", "--remove=a")
+    run("calibrate", "m", "b.npy", "--labels=b-labels.npy", "-o", "c")
+    assert "calibrated again" in run("edit", "c", "--remove=a").err
+    assert "calibrated again" not in run("edit", "m", "--remove=a").err
     assert dpm.load("m").predict(8 * np.eye(4)).tolist() == ["unknown", "b", "c", "d"]
     run("train", "a.npy", "--labels=a-labels.npy", "-o", "rare", "--rare=b")
+    assert "own training rows" in run("evaluate", "rare", "a.npy", "--labels=a-labels.npy").err
     assert [row["label"] for row in rows(run("predict", "rare", "b.npy"))][25:35:9] == [
         "not b",
         "b",

@@ -91,7 +91,7 @@ def test_rows_of_any_type_can_be_kept_corrected_and_added_to(run, dtype):
     assert (len(kept), kept[-1].tolist()) == (37, [0.5] * 4)
     np.save("new.npy", 100 * ROWS + 1)
     np.save("kinds.npy", KINDS)
-    assert "calibrate again" in run("calibrate", "m", "new.npy", "--labels=kinds.npy").err
+    assert "calibrated on" in run("calibrate", "m", "new.npy", "--labels=kinds.npy").out
 
 
 def test_an_output_never_replaces_an_input(run):

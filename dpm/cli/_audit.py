@@ -15,7 +15,7 @@ from dpm.cli._output import RowWriter
 from dpm.cli._reader import Reader
 from dpm.cli._samples import Samples, read_labelled
 from dpm.features import ImageVectorizer
-from dpm.io import printable
+from dpm.io import is_split_name, printable
 from dpm.photos import features_on, nearest_among
 
 _NEIGHBOURS_SHOWN = 5
@@ -83,7 +83,7 @@ def _in_test_folders(samples: Samples, args: Namespace) -> np.ndarray:
     if args.classes_from != "leaf":
         return np.zeros(len(samples.names), dtype=bool)
     tops = [Path(os.path.relpath(name, args.folder)).parts[0].lower() for name in samples.names]
-    return np.array([top.startswith(("test", "val")) for top in tops])
+    return np.array([top.startswith(("test", "val")) and is_split_name(top) for top in tops])
 
 
 def _write_page(

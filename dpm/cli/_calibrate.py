@@ -7,7 +7,6 @@ from dpm._support.labels import label_indices
 from dpm.cli._console import count, note
 from dpm.cli._models import (
     describe_threshold,
-    is_editable,
     labels_to_teach,
     load_model,
     threshold_options,
@@ -41,6 +40,4 @@ def run(args: Namespace) -> None:
     n_known, n_unknown = int((is_new & is_known).sum()), int((is_new & ~is_known).sum())
     used = f"{count(n_known, f'known {samples.noun}')} and {n_unknown:,} unknown"
     print(printable(f"Saved {output}: {describe_threshold(model)}, calibrated on {used}."))
-    if samples.rows is not None and is_editable(model):  # A model of rows does not record it.
-        note("an edit or an update sets the threshold anew, so calibrate again after one")
     reader.report_skipped()

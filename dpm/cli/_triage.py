@@ -17,7 +17,8 @@ from dpm.cli._output import AnswerWriter
 from dpm.cli._reader import Reader
 from dpm.cli._samples import Samples, read_unlabelled
 from dpm.io import SortedCopies, printable
-from dpm.photos import TrainingMap, check_can_triage, find_files, split_answers
+from dpm.open_set import check_can_triage
+from dpm.photos import TrainingMap, find_files, split_answers
 
 _NEIGHBOURS_SHOWN = 5
 _MOST_LINES = 30
@@ -26,7 +27,7 @@ _MOST_LINES = 30
 def run(args: Namespace) -> None:
     model = load_with_threshold(args.model, args)
     classifier = getattr(model, "classifier_", model)
-    check_can_triage(classifier)
+    check_can_triage(classifier, None, args.false_discovery_rate)
     samples, reader = read_unlabelled(args, model), Reader(args)
     if args.unknown_share is not None:
         note("warning: triage finds the share of strangers itself, so --unknown-share is not used")

@@ -2,7 +2,7 @@
 
 from dpm.photos._answers import Answer, answer_each, split_answers
 from dpm.photos._base import PhotoClassifier
-from dpm.photos._classifier import ImageClassifier, check_can_triage
+from dpm.photos._classifier import ImageClassifier
 from dpm.photos._defaults import default_svm
 from dpm.photos._examples import vector_keys
 from dpm.photos._keys import content_keys, recognise_training_samples

@@ -21,6 +21,7 @@ from dpm.io import image_list
 from dpm.open_set import (
     Decisions,
     OpenSetClassifier,
+    check_can_triage,
     check_feasible,
     fit_on_views,
     follow_threshold_options,
@@ -33,7 +34,6 @@ from dpm.photos._examples import Examples, halved, number_groups
 from dpm.photos._keys import (
     among_training_samples,
     content_keys,
-    warn_of_training_photos,
     warn_of_two_labels,
 )
 from dpm.photos._names import portable_names
@@ -202,8 +202,6 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
     ) -> float:
         """Return Accuracy_O: a label outside `classes_` is right to be called unknown."""
         check_is_fitted(self)
-        images = image_list(images)
-        warn_of_training_photos(self, images)
         return self.classifier_.score(self._vectorize(images), y, sample_weight)
 
     def set_threshold(
@@ -321,9 +319,3 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
         expect(isinstance(self.calibrated_, bool), "True or False for calibrated_")
         if self.examples_ is not None and self.examples_.vectors is not None:
             expect_array(self.examples_.vectors, "f", (None, self.classifier_.n_features_in_))
-
-
-def check_can_triage(classifier: OpenSetClassifier, **rates: float | None) -> None:
-    """Try one row, so that an old model or a bad rate does not cost the encoding of a batch."""
-    with warnings.catch_warnings(action="ignore"):
-        classifier.triage(np.zeros((1, classifier.n_features_in_), np.float32), **rates)

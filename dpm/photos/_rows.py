@@ -18,7 +18,10 @@ class RowEditor(EditingMixin):
 
     def __init__(self, model: OpenSetClassifier) -> None:
         self.model: Any = model
-        self.examples_, self.calibrated_ = getattr(model, "examples_", None), False
+        self.examples_ = getattr(model, "examples_", None)
+        # `fit` always tunes the score on some of the rows, and `calibrate` on none.
+        calibration = model.calibration_
+        self.calibrated_ = calibration is not None and bool(calibration.untouched.all())
 
     @property
     def unknown_label_(self) -> Any:
@@ -46,6 +49,7 @@ class RowEditor(EditingMixin):
         fitted = clone(self.model).fit(*data)
         vars(self.model).update(vars(fitted))  # The names of the columns stay.
         self.model.examples_ = self.examples_ = examples
+        self.calibrated_ = False
 
 
 def name_columns(model: Any, columns: list[str] | None) -> None:

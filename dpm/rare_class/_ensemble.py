@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dpm._support.checks import check_choice, check_positive, check_share, check_whole
 from dpm._support.copies import find_copies
+from dpm._support.fingerprints import fingerprints
 from dpm._support.kinds import saved_as
 from dpm._support.rows import blocks, validate_rows
 from dpm._support.state import expect, expect_array
@@ -39,9 +40,11 @@ _MOST_HIDDEN_UNITS = 1000
     "rare-class-ensemble",
     fitted=(
         *MACHINE_FIELDS,
+        "fingerprints_",
         *("classes_", "pos_label_", "standardizer_", "parts_", "n_members_"),
         *("combiner_", "threshold_", "oof_decision_", "slope_"),
     ),
+    implied={"fingerprints_": None},
 )
 class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
     """Tells a rare class from everything else, with the SVM ensemble of Yan et al. (2003).
@@ -149,6 +152,7 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
         features, y = validate_rows(self, X, y)
         self.classes_, self.pos_label_ = find_rare_class(y, self.pos_label)
         positive = y == self.pos_label_
+        self.fingerprints_ = np.unique(np.asarray(fingerprints(features)))
         self.standardizer_ = Standardizer.fit(features) if self.standardize else None
         features = self._standardized(features)
         counts = self._count_uses(features, positive, X_target)
@@ -256,6 +260,8 @@ class RareClassEnsemble(MachinesMixin, ClassifierMixin, BaseEstimator):
             expect(isinstance(self.standardizer_, Standardizer), "a standardizer")
             expect_array(self.standardizer_.mean, "f", (self.n_features_in_,))
         expect_array(self.oof_decision_, "f", expect_array(self.parts_, "i", (None,)).shape)
+        if self.fingerprints_ is not None:
+            expect_array(self.fingerprints_, "u", (None,))
         expect_array(np.array(self.threshold_), "f", ())
         check_positive("slope_", self.slope_)
 
