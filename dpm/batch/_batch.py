@@ -52,7 +52,7 @@ class ScoredBatch:
         if not size:
             return Share(0.0, 0.0, 0.0)
         low, high = share_limits(self.held_out, self.scores[is_new], size)
-        estimate = max(self._strangeness.of(self.scores[is_new]).mean(), low)
+        estimate = max(self._strangeness.of(np.sort(self.scores[is_new])).mean(), low)
         among_new = estimate, low, max(high, estimate)
         return Share._make(float(share * is_new.mean()) for share in among_new)
 
@@ -92,7 +92,10 @@ class ScoredBatch:
             return 0.0
         is_new, size = self._new_samples
         accepted = self.scores[~rejected]
-        strangers = np.mean(self._strangeness.of(accepted) * is_new[~rejected]) if size else 0.0
+        strangers = 0.0
+        if size:
+            new = np.sort(self.scores[is_new & ~rejected])  # So that order changes no digit.
+            strangers = self._strangeness.of(new).sum() / len(accepted)
         lowest = self.scores[rejected].max(initial=-np.inf)
         right = self.held_out.accuracy(self.held_out.scores > min(lowest, accepted.min()))
         return float(1 - (1 - strangers) * right)
