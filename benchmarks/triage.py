@@ -1,13 +1,15 @@
 """The figures of docs/triage.md: triage with "auto" on the look-alike draws, and on LETTER.
 
-    python benchmarks/triage.py DATA --cache DIR [--parts batches rivals sets bursts letter time]
+    python benchmarks/triage.py DATA --cache DIR [--parts batches rivals ...]
 
 `ImageClassifier.triage` describes the photos and calls its classifier's `triage`. Here the vectors
 of a draw are computed once, and all of its batches are taken from them.
 """
 
 import argparse
+import io
 import time
+import warnings
 from collections import defaultdict
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import numpy as np
 import triage_rivals as rivals
 from letter import read_letter
 from mapie.classification import SplitConformalClassifier
+from PIL import Image, ImageFilter
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
@@ -24,7 +27,7 @@ from dpm.batch import discoveries
 from dpm.experiments.look_alikes import PhotoSet
 
 SETS = "flowers17", "trash6", "signs", "steel6", "scenes8"
-PARTS = "batches", "rivals", "sets", "bursts", "letter", "time"
+PARTS = "batches", "rivals", "sets", "bursts", "drift", "letter", "time"
 RATE = 0.1
 
 
@@ -141,6 +144,28 @@ def bursts(model, photos, draw):
         )
 
 
+def drifted(model, photos, draw):
+    """The test photos as another program or another light would give them."""
+    pictures = [
+        Image.fromarray(dpm.load_image(path)).convert("RGB") for path in photos.paths[draw.test]
+    ]
+    y, known = photos.labels[draw.test], slice(len(draw.known))
+    for change in softer, warmer:
+        X = model.vectorizer_.transform(list(map(change, pictures)))
+        for case, rows in ("half strangers", slice(None)), ("no strangers", known):
+            yield f"{change.__name__}, {case}", measure(model.classifier_, X[rows], y[rows])
+
+
+def softer(picture):
+    file = io.BytesIO()
+    picture.filter(ImageFilter.GaussianBlur(max(picture.size) / 400)).save(file, "JPEG", quality=60)
+    return file.getvalue()
+
+
+def warmer(picture):
+    return (np.asarray(picture) / 255) ** 1.15 * [1, 0.96, 0.88]
+
+
 def timing(model, paths):
     start = time.process_time()
     X = model.vectorizer_.transform(paths)
@@ -159,6 +184,8 @@ def photo_figures(photos, seed, parts, cache):
         yield from race(model.classifier_, X[draw.train], X[draw.test], y[draw.test], seed)
     if "bursts" in parts and max(map(len, photos.bursts)) > 1:
         yield from ((case, "", found) for case, found in bursts(model, photos, draw))
+    if "drift" in parts:
+        yield from ((case, "", found) for case, found in drifted(model, photos, draw))
     if "time" in parts and seed == 0:
         yield "time", "", timing(model, photos.paths[draw.test])
     if "sets" in parts:  # Last, as it recalibrates the model.
@@ -202,6 +229,7 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=range(6))
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
+    warnings.filterwarnings("ignore", "Even the samples")
     records = []
     for name in SETS if set(args.parts) != {"letter"} else ():
         photos = PhotoSet.read(args.data / name)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dpm.batch._drift import drift_lift
 from dpm.batch._grouping import propose_groups
 from dpm.batch._held_out import HeldOut
 from dpm.batch._herd_score import herd_scores
@@ -16,6 +17,7 @@ from dpm.batch._strangeness import Strangeness
 
 _HANDFUL = 10  # So few samples say nothing about each other.
 _LOW_SCORES = 0.15  # The share of known samples that lie where thresholds do.
+_ERROR_OF_DRIFT = 0.25  # Of the lift, which widens the interval of the share.
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class ScoredBatch:
     held_out: HeldOut
     trust: float
     """From 0 to 1: how much the samples had to say about each other."""
+    drift: float
+    """By how many standard deviations the `scores` were lifted, as the whole batch has drifted."""
 
     @classmethod
     def of(cls, training: Samples, truth: np.ndarray, batch: Samples, floor: float) -> ScoredBatch:
@@ -36,14 +40,19 @@ class ScoredBatch:
         pool = Pool.of(training, truth, batch)
         truth, groups = truth[pool.training_rows], training.groups[pool.training_rows]
         scores, trust = pool.scores, 1 - _HANDFUL / max(pool.n_nodes - pool.n_training, _HANDFUL)
-        if trust:
-            scores = scores + trust * (herd_scores(pool, truth, groups, floor) - scores)
         trained, new = slice(pool.n_training), slice(pool.n_training, pool.n_nodes)
+        drift = 0.0
+        if trust:
+            together = herd_scores(pool, truth, groups, floor)
+            drift = drift_lift(pool, together)
+            lifted = (np.arange(len(scores)) >= pool.n_training) & (scores >= floor)
+            together[lifted] += drift * together[trained].std()
+            scores = scores + trust * (together - scores)
         correct = pool.guesses[trained] == truth
         held_out = HeldOut.like_batch(
             scores[trained], truth, correct, scores[new], pool.guesses[new]
         )
-        return cls(pool, truth, scores[pool.places], held_out, trust)
+        return cls(pool, truth, scores[pool.places], held_out, trust, drift)
 
     @cached_property
     def share(self) -> Share:
@@ -51,7 +60,9 @@ class ScoredBatch:
         is_new, size = self._new_samples
         if not size:
             return Share(0.0, 0.0, 0.0)
-        low, high = share_limits(self.held_out, self.scores[is_new], size)
+        doubt = _ERROR_OF_DRIFT * self.drift * self.held_out.scores.std()
+        low = share_limits(self.held_out, self.scores[is_new] + doubt, size)[0]
+        high = share_limits(self.held_out, self.scores[is_new] - doubt, size)[1]
         estimate = max(self._strangeness.of(np.sort(self.scores[is_new])).mean(), low)
         among_new = estimate, low, max(high, estimate)
         return Share._make(float(share * is_new.mean()) for share in among_new)

@@ -14,8 +14,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from dpm._support.blas import single_threaded_blas
 from dpm._support.memory import allocate, row_blocks
-from dpm._support.tasks import single_threaded_blas
 from dpm.kernels import linear_kernel, rbf_kernel
 
 _GAMMA = 1.25  # For points on the unit sphere.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm._support.memory import row_blocks
-from dpm._support.tasks import single_threaded_blas
+from dpm._support.spectrum import spectrum
 from dpm.kernels import linear_kernel
 
 MOST_AXES = 384
@@ -19,7 +19,6 @@ _RIDGE = 2.0
 _LIFT = 0.2
 _FARTHEST = 5.0  # Times the typical distance from the centre.
 _ROWS_IN_MEDIAN = 33
-_ROUNDING = 1e-6  # A variance below this share of the largest stands for none.
 
 
 class Embedding(NamedTuple):
@@ -73,14 +72,6 @@ def whitening(differences: np.ndarray, ridge: float) -> np.ndarray:
     return np.eye(differences.shape[1]) - linear_kernel(axes.T * cuts, axes.T)
 
 
-def spectrum(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues that are not rounding errors, largest first, and their vectors as rows."""
-    with single_threaded_blas:  # Threads would change its rounding.
-        values, vectors = np.linalg.eigh(symmetric.astype(np.float64))
-    kept = np.flatnonzero(values > _ROUNDING * values[-1])[::-1]
-    return values[kept], vectors.T[kept]
-
-
 def unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(_lengths(rows), np.finfo(np.float32).tiny)[:, None]
 
@@ -91,7 +82,7 @@ def _principal_axes(offsets: np.ndarray) -> np.ndarray:
     squares, mixes = spectrum(linear_kernel(offsets))
     if not len(squares):
         return np.eye(1, offsets.shape[1])
-    return linear_kernel((mixes / np.sqrt(squares)[:, None])[:MOST_AXES], offsets.T)
+    return linear_kernel((mixes / np.sqrt(squares)[:, None])[::-1][:MOST_AXES], offsets.T)
 
 
 def _centre(points: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from dpm.photos import TrainingMap, find_files, split_answers
 
 _NEIGHBOURS_SHOWN = 5
 _MOST_LINES = 30
+_NEARLY_ALL = 0.75
 
 
 def run(args: Namespace) -> None:
@@ -77,6 +78,12 @@ def print_summary(result: Triage, model: Any, noun: str, file: Any) -> None:
         f"probably between {low:.0%} and {high:.0%}.",
         file=file,
     )
+    if low > _NEARLY_ALL:
+        print(
+            f"If you expected more {noun}s of the known classes, they may have been taken in "
+            "another way than the training ones. Check the groups, and teach the model some.",
+            file=file,
+        )
     if n_rejected < total:
         print(f"About {result.accepted_error:.0%} of the accepted answers are wrong.", file=file)
     groups = np.bincount(result.group[result.group >= 0]).tolist()

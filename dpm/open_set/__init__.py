@@ -7,6 +7,7 @@ rules need none of this, only the tables of `scorers`.
 """
 
 from dpm.open_set._classifier import OpenSetClassifier
+from dpm.open_set._coordinates import reference_coordinates
 from dpm.open_set._decisions import Decisions, join_decisions
 from dpm.open_set._inputs import stack_rows
 from dpm.open_set._model import DoubleProbabilityModel

@@ -12,9 +12,9 @@ from scipy.stats import ks_2samp
 
 from dpm._support.fingerprints import fingerprints
 from dpm._support.labels import with_unknown
-from dpm._support.memory import allocate, paged
 from dpm.batch import HeldOut, Samples, ScoredBatch, Triage, discoveries
-from dpm.open_set._inputs import count_rows, numeric_matrix
+from dpm.open_set._coordinates import reference_coordinates
+from dpm.open_set._inputs import numeric_matrix
 from dpm.open_set.calibration import ThresholdSettings
 from dpm.open_set.geometry import Provenance
 from dpm.open_set.scorers import Evidence
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dpm.open_set._classifier import OpenSetClassifier
 
 _CALLER = 4  # The stack level of whoever called `triage`.
+_NOTABLE_DRIFT = 0.5
 
 
 def decide_batch(
@@ -36,8 +37,8 @@ def decide_batch(
     references, score = model.references_, model.known_score_
     assert references is not None and references.provenance is not None
     past = references.provenance
-    X = model._validate(X, model._wrapped())
-    bursts = _group_numbers(groups, count_rows(X))
+    keys = _keys(model._validate(X, model._wrapped()))
+    bursts = _group_numbers(groups, len(keys))
     evidence = Evidence.join(model._observe(X))
     alone = evidence.scores.max(axis=1) if score is None else score.of_guesses(evidence)
     floor = -np.inf if score is None else score.veto_level
@@ -45,11 +46,13 @@ def decide_batch(
     training = Samples(
         references.points, past.scores, past.guesses, past.groups, _keys(references.points)
     )
-    samples = Samples(_coordinates(model, X), alone, evidence.guesses, bursts, _keys(X))
+    samples = Samples(reference_coordinates(model, X), alone, evidence.guesses, bursts, keys)
     batch = ScoredBatch.of(training, references.truth, samples, floor)
     recalibrated = _calibration_elsewhere(model, past)
     if recalibrated is not None:
-        batch = replace(batch, scores=alone, held_out=recalibrated, trust=0.0)
+        batch = replace(batch, scores=alone, held_out=recalibrated, trust=0.0, drift=0.0)
+    elif batch.drift > _NOTABLE_DRIFT:
+        _warn_of_drift()
 
     p_values = batch.held_out.p_values(batch.scores)
     if false_discovery_rate is not None:
@@ -77,17 +80,6 @@ def decide_batch(
         accepted_error=batch.accepted_error(rejected),
         class_scores=evidence.scores,
     )
-
-
-def _coordinates(model: OpenSetClassifier, X: Any) -> np.ndarray:
-    """The rows of `X` as the model keeps its training rows; on disk, if they are many."""
-    assert model.references_ is not None
-    points, start = allocate((count_rows(X), model.references_.points.shape[1]), np.float32), 0
-    for part in model._blocks(X):
-        with paged(points):
-            points[start : start + count_rows(part)] = model._reference_coordinates(part)
-        start += count_rows(part)
-    return points
 
 
 def _keys(X: Any) -> np.ndarray:
@@ -137,6 +129,15 @@ def _calibration_elsewhere(model: OpenSetClassifier, past: Provenance) -> HeldOu
     )
     size = len(calibration.scores)
     return HeldOut(calibration.scores, calibration.correct, np.full(size, 1 / size))
+
+
+def _warn_of_drift() -> None:
+    warnings.warn(
+        "Even the samples that the model is surest of differ from its training samples, as after "
+        "a change of camera or light. Triage has allowed for that, but its rates and estimates are "
+        "rougher. To make them hold again, teach the model some samples of this batch.",
+        stacklevel=_CALLER,
+    )
 
 
 def _warn_if_out_of_reach(rate: float, smallest_p_value: float) -> None:

@@ -206,12 +206,6 @@ class OpenSetClassifier(TriageMixin, MetaEstimatorMixin, OpenSetDecider):
                 evidence = evidence.with_distances(self.references_.distances(self._place(part)))
             yield evidence
 
-    def _reference_coordinates(self, X: Any) -> np.ndarray:
-        """The rows of `X` in the coordinates of ``references_.points``."""
-        assert self.references_ is not None
-        coarsen = self.references_.coarsen
-        return np.concatenate([coarsen(self._place(part)) for part in self._blocks(X)])
-
     def _place(self, X: Any) -> np.ndarray:
         matrix = inputs.numeric_matrix(X)
         if matrix is None or self.space_ is None:

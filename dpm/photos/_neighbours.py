@@ -6,7 +6,7 @@ import numpy as np
 
 from dpm._support.checks import check_whole
 from dpm.kernels import nearest_neighbours
-from dpm.open_set import OpenSetClassifier
+from dpm.open_set import OpenSetClassifier, reference_coordinates
 from dpm.photos._examples import Examples
 
 
@@ -42,7 +42,7 @@ class TrainingMap(NamedTuple):
         references = classifier.references_
         if references is not None and examples is not None and examples.vectors is not None:
             rows, labels = np.arange(len(examples.labels)), examples.labels
-            points = classifier._reference_coordinates(examples.known)
+            points = reference_coordinates(classifier, examples.known)
         elif references is not None and references.provenance is not None:
             rows, labels = references.provenance.rows, classifier.classes_[references.truth]
             points = references.points
@@ -59,7 +59,7 @@ class TrainingMap(NamedTuple):
 
     def place(self, vectors: np.ndarray) -> np.ndarray:
         """The coordinates of new samples."""
-        return self.classifier._reference_coordinates(vectors)
+        return reference_coordinates(self.classifier, vectors)
 
     def nearest(self, points: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the `n` examples nearest to each point, and their similarities."""
@@ -84,7 +84,7 @@ def is_reference(classifier: OpenSetClassifier, vector: np.ndarray) -> bool:
     """Whether this is one of the training vectors that the model measures against."""
     assert classifier.references_ is not None
     points = classifier.references_.points
-    _, squares = nearest_neighbours(classifier._reference_coordinates(vector[None]), points, k=1)
+    _, squares = nearest_neighbours(reference_coordinates(classifier, vector[None]), points, k=1)
     return bool(_similarities(squares, points).item() > 0.9999)
 
 

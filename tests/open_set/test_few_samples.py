@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 
 from dpm import KernelSVC, OpenSetClassifier
 from dpm._support.geometry import Geometry, Span
-from dpm.open_set import choose_weights, fit_on_views
+from dpm.open_set import choose_weights, fit_on_views, reference_coordinates
 from dpm.open_set._view_weights import _leave_out
 
 WIDTH = 1100
@@ -62,7 +62,7 @@ def test_weights_move_towards_the_telling_view_only():
     assert model.column_factors_[0] > 1 > model.column_factors_[-1]
     kept = model.references_
     np.testing.assert_allclose(
-        model._reference_coordinates(X[kept.provenance.rows]), kept.points, atol=1e-6
+        reference_coordinates(model, X[kept.provenance.rows]), kept.points, atol=1e-6
     )
     np.testing.assert_allclose(
         model.decision_function(X), model.estimator_.decision_function(X * model.column_factors_)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
@@ -73,6 +74,33 @@ def test_a_batch_without_strangers_seldom_raises_the_alarm(models):
     results = [model.triage(draw(KNOWN, 25, seed)[0]) for seed, model in enumerate(models)]
     assert sum(result.unknown_share_interval[0] > 0 for result in results) <= 2
     assert np.mean([result.label == -1 for result in results]) < 0.04
+
+
+@pytest.mark.parametrize("classes", [6, 10])
+def test_known_samples_from_other_writers_do_not_pass_for_herds(classes):
+    X, y = load_digits(return_X_y=True)  # In the order of their writers.
+    first = np.arange(len(y)) < 900
+    model = OpenSetClassifier(random_state=0).fit(X[first & (y < 6)], y[first & (y < 6)])
+    X, truth = X[~first & (y < classes)], np.where(y < 6, y, -1)[~first & (y < classes)]
+    with pytest.warns(UserWarning, match="change of camera"):
+        result = model.triage(X)
+    assert np.mean(result.label == truth) > np.mean(model.predict(X) == truth) - 0.02
+    low, high = result.unknown_share_interval
+    assert low <= np.mean(truth == -1) <= high < low + 0.3
+
+
+def test_a_batch_like_the_training_samples_gets_no_warning(models):
+    with warnings.catch_warnings(action="error"):
+        for seed, model in enumerate(models):
+            model.triage(draw(KNOWN + STRANGE, 30, seed)[0])
+
+
+def test_named_columns_get_no_warning():
+    names = [f"column {number}" for number in range(WIDTH)]
+    X, y = draw(KNOWN, 30, seed=0)
+    model = OpenSetClassifier(random_state=0).fit(pd.DataFrame(X, columns=names), y)
+    with warnings.catch_warnings(action="error"):
+        model.triage(pd.DataFrame(draw(KNOWN, 5, seed=1)[0], columns=names))
 
 
 def test_a_batch_of_strangers_alone(sharp):
@@ -162,7 +190,8 @@ def test_a_long_burst_counts_once(model):
     assert np.mean(result.label == -1) < 0.03
 
 
-def test_groups_stop_loose_bursts_from_passing_for_herds(model):
+def test_groups_stop_loose_bursts_from_passing_for_herds(model, monkeypatch):
+    monkeypatch.setattr("dpm.batch._batch.drift_lift", lambda *_: 0.0)  # It would hide the loss.
     X = np.repeat(draw(KNOWN, 6, seed=1)[0], 8, axis=0)
     X += 0.7 * np.random.default_rng(0).normal(size=X.shape)
     names = [f"burst {row // 8}" for row in range(len(X))]

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dpm
 from dpm import KernelSVC, OpenSetClassifier
 from dpm._support.geometry import EMBEDDING, MEASUREMENTS, Geometry, Span, guess_geometry
-from dpm.open_set import check_feasible, fit_on_views
+from dpm.open_set import check_feasible, fit_on_views, reference_coordinates
 
 DIFFUSE = Geometry(shared_unit=True, diffuse=True, linear=True)
 
@@ -57,7 +57,7 @@ def test_each_reference_is_traced_to_its_training_row(rule, width):
     groups = np.array(list("abcdefghij"))[np.arange(len(y)) % 10]
     model = OpenSetClassifier(rule=rule, random_state=0).fit(X, y, groups)
     references, kept = model.references_, model.references_.provenance
-    assert_allclose(model._reference_coordinates(X[kept.rows]), references.points, atol=1e-9)
+    assert_allclose(reference_coordinates(model, X[kept.rows]), references.points, atol=1e-9)
     assert_array_equal(y[kept.rows], references.truth)
     assert_array_equal(kept.groups, kept.rows % 10)
     assert len(set(zip(kept.groups, kept.folds, strict=True))) == 10
