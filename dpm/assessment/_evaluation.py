@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
 from dpm import metrics
-from dpm.assessment._intervals import Interval, accepted_unknown_interval, f1_interval, wilson
+from dpm._support.intervals import Interval
+from dpm.assessment._intervals import accepted_unknown_interval, f1_interval, wilson
 
 
 class Figure(NamedTuple):

@@ -5,22 +5,20 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
+from dpm._support.intervals import Interval, wilson_interval
+
 CONFIDENCE = 0.95
 _Z = float(ndtri((1 + CONFIDENCE) / 2))
 
-Interval = tuple[float, float]
-
 
 def wilson(share: float, n: int) -> Interval:
-    """Wilson's interval: every p with |share − p| ≤ z √(p (1 − p) / n).
+    """Wilson's interval, or NaNs where there is nothing to count.
 
     No mean of n values between 0 and 1 varies more than a share does, so it serves for those too.
     """
     if not n or math.isnan(share):
         return math.nan, math.nan
-    centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    reach = _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
-    return max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach))
+    return wilson_interval(share, n, _Z)
 
 
 def f1_interval(hits: int, misses_and_false_alarms: int) -> Interval:

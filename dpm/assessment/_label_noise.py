@@ -21,9 +21,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from dpm._support.blas import single_threaded_blas
 from dpm._support.progress import progress
 from dpm._support.rows import evenly_spaced, take_rows
+from dpm._support.spectrum import spectrum
 from dpm.kernels import linear_kernel, rbf_kernel
 from dpm.svm import choose_gamma
 
@@ -70,25 +70,17 @@ def _smoothers(points: np.ndarray) -> Iterator[_Smoother]:
     landmarks = take_rows(points, evenly_spaced(len(points), _MOST_LANDMARKS))
     gamma = choose_gamma(points, "median")
     for narrowing in progress(_NARROWINGS, "Checking labels"):
-        squares, axes = _eigen(rbf_kernel(landmarks, gamma=gamma * narrowing))
-        whitening = (axes / np.sqrt(squares)).T.astype(np.float32)
+        squares, axes = spectrum(rbf_kernel(landmarks, gamma=gamma * narrowing))
+        whitening = (axes / np.sqrt(squares)[:, None]).astype(np.float32)
         features = linear_kernel(rbf_kernel(points, landmarks, gamma * narrowing), whitening)
         features -= features.mean(axis=0)
         if not features.any():  # All samples are equal, so each is judged by the classes' sizes.
             yield _Smoother(features, np.zeros(features.shape[1]))
             return
-        squares, axes = _eigen(linear_kernel(features.T))
-        basis = linear_kernel(features, axes.T.astype(np.float32))
+        squares, axes = spectrum(linear_kernel(features.T))
+        basis = linear_kernel(features, axes.astype(np.float32))
         for ridge in _RIDGES:
             yield _Smoother(basis, 1 / (squares + ridge * squares.sum() / len(points)))
-
-
-def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues that stand clear of float32's rounding, and their vectors."""
-    with single_threaded_blas:  # Threads would change its rounding.
-        values, vectors = np.linalg.eigh(gram.astype(np.float64))
-    kept = values > 1e-6 * values[-1]
-    return values[kept], vectors[:, kept]
 
 
 def _calibrated(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, float]:

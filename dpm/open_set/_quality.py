@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-Interval = tuple[float, float]
+from dpm._support.intervals import Interval
 
 _FEW_SAMPLES = 15
 _GOOD = 0.9

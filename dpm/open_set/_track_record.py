@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from dpm._support.intervals import Interval, wilson_interval
 from dpm._support.kinds import saved_as
 from dpm._support.state import expect, expect_array
-from dpm.open_set._quality import Confusion, Interval, Quality
+from dpm.open_set._quality import Confusion, Quality
 
 _MOST_CONFUSIONS = 10
 _UPPER_LEVEL = 0.95  # Of a 90% interval.
@@ -101,7 +102,6 @@ class TrackRecord:
 
 def _wilson(share: float, n_samples: float, n_independent: int) -> Interval:
     """Wilson's score interval, with Student's quantile for a variance known from so few."""
-    q = stdtrit(max(n_independent - 1, 1), _UPPER_LEVEL) ** 2 / n_samples
-    centre, reach = share + q / 2, np.sqrt(q * share * (1 - share) + q**2 / 4)
-    low, high = np.clip([(centre - reach) / (1 + q), (centre + reach) / (1 + q)], 0, 1)
-    return min(float(low), share), max(float(high), share)
+    return wilson_interval(
+        share, n_samples, float(stdtrit(max(n_independent - 1, 1), _UPPER_LEVEL))
+    )

@@ -108,6 +108,7 @@ def test_a_model_of_the_first_release_still_reads_the_first_token(tmp_path):
     pattern = torch.from_numpy(np.float32(x * y * channel // 16 % 256) / 127.5 - 1)
     released = PretrainedEmbedding(tmp_path, image_size=32, precision="float32")
     released.fingerprint_ = normalize(module(pattern.permute(2, 0, 1)[None])[0][:, 0].numpy())[0]
+    released.revision_, released.precision_, released.reading_ = None, "float32", 1
     assert_allclose(released.transform(PHOTOS), normalize(module(PIXELS)[0][:, 0]), atol=1e-5)
 
 

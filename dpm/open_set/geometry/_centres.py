@@ -16,6 +16,7 @@ import numpy as np
 from dpm._support.blas import single_threaded_blas
 from dpm._support.kinds import saved_as
 from dpm._support.rows import evenly_spaced
+from dpm._support.spectrum import spectrum
 from dpm._support.state import expect, expect_array
 from dpm.kernels import linear_kernel, squared_distances
 from dpm.open_set.geometry._sketch import FARTHEST
@@ -98,10 +99,7 @@ def _leading_subspace(rows: np.ndarray) -> np.ndarray:
 
 def _principal_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The squared lengths of orthogonal combinations of the rows, and their weights."""
-    with single_threaded_blas:  # Threads would change its rounding.
-        squares, weights = np.linalg.eigh(linear_kernel(rows.astype(np.float64)))
-    kept = squares > _ROUNDING * squares[-1]
-    return squares[kept], weights.T[kept]
+    return spectrum(linear_kernel(rows.astype(np.float64)), _ROUNDING)
 
 
 def _combine(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
