@@ -104,7 +104,8 @@ def use(model, source):
 def trial(seed, path):
     """Return how one altered file fared. Whatever else happens is a fault, and raises."""
     rng = random.Random(seed)
-    source = rng.choice(sorted(MODELS.glob("*/*.dpm")))
+    # An altered name of a network would be looked up on the hub.
+    source = rng.choice(sorted(set(MODELS.glob("*/*.dpm")) - set(MODELS.glob("*/network-*"))))
     manifest, arrays = unpack(source)
     with warnings.catch_warnings(action="ignore"):
         for _ in range(rng.choice([1, 1, 1, 2, 3])):

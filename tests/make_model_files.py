@@ -5,6 +5,7 @@ Run it once for each new format version. It never replaces a file.
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -12,6 +13,8 @@ from synthetic_photos import CLASSES, STRANGER, draw_photos
 
 import dpm
 from dpm.features import DenseSIFT, FisherEncoder, HarrisLaplaceSIFT, PretrainedEmbedding
+from dpm.features.networks._loading import READING
+from dpm.open_set.scorers._mixes import Mixes
 from dpm.persistence._manifest import VERSION
 
 MODELS = Path(__file__).parent / "models"
@@ -31,7 +34,9 @@ def fit_models():
     images, labels = draw_photos(CLASSES, 8, seed=0)
     svm = dpm.KernelSVC(class_weight={0: 2.0}, random_state=np.random.RandomState(0)).fit(X, y)
     embedding = PretrainedEmbedding()
-    embedding.fingerprint_ = np.full(4, 0.5, np.float32)  # Stands in for fitting, which downloads.
+    # These stand in for fitting, which downloads.
+    embedding.fingerprint_ = np.full(4, 0.5, np.float32)
+    embedding.revision_, embedding.precision_, embedding.reading_ = None, "float32", READING
     models = {
         "table-svm": svm,
         "table-svm-linear": dpm.KernelSVC(kernel="linear", random_state=0).fit(X, y == 0),
@@ -62,6 +67,25 @@ def fit_models():
     return models
 
 
+def fit_rarer_models():
+    """Further samples, which are too slow or too large for the tests to fit in each run."""
+    images, labels = draw_photos(CLASSES, 5, seed=0)
+    # In float32, since int8 answers alike on another processor, but not to the last digits.
+    network = PretrainedEmbedding(pooling="layers", precision="float32")
+    with mock.patch("dpm.open_set._many_classes.MANY_CLASSES", 3):
+        many = dpm.OpenSetClassifier(random_state=0).fit(*draw_table(0, 80))
+    only_the_lead = Mixes(({"score": 1, "lead": 1},))
+    with mock.patch("dpm.open_set._fitting.candidate_mixes", return_value=only_the_lead):
+        lead = dpm.OpenSetClassifier(random_state=0).fit(*draw_table(0, 80))
+    return {
+        "table-lead": lead,
+        "network-auto": dpm.ImageClassifier("auto", features=network, random_state=0).fit(
+            images, labels, X_unknown=draw_photos([STRANGER], 2, seed=3)[0]
+        ),
+        "table-many-classes": many,
+    }
+
+
 def draw_inputs():
     images, _ = draw_photos([*CLASSES, STRANGER], 1, seed=1)
     return {"photos": np.array(images), "table": np.vstack([draw_table(2, 4)[0], np.full(4, 30)])}
@@ -69,7 +93,7 @@ def draw_inputs():
 
 def answers(name, model, inputs):
     """What a model says about the inputs of its sort, by method."""
-    samples = inputs.get(name.partition("-")[0])
+    samples = inputs.get(name.partition("-")[0].replace("network", "photos"))
     if samples is None:
         return {}
     return {m: getattr(model, m)(samples).tolist() for m in METHODS if hasattr(model, m)}
@@ -81,7 +105,7 @@ def main():
     if not (folder / "inputs.npz").exists():
         np.savez_compressed(folder / "inputs.npz", **draw_inputs())
     inputs = dict(np.load(folder / "inputs.npz"))
-    for name, model in fit_models().items():
+    for name, model in (fit_models() | fit_rarer_models()).items():
         if not (folder / f"{name}.dpm").exists():
             dpm.save(model, folder / f"{name}.dpm")
             (folder / f"{name}.json").write_text(json.dumps(answers(name, model, inputs)) + "\n")

@@ -73,6 +73,19 @@ def test_every_saved_attribute_is_declared(models, path):
             assert node["state"].keys() <= kind.parameters | kind.fitted, kind.name
 
 
+def test_the_newest_samples_cover_every_kind_and_todays_fields(models, path):
+    def fields(file):
+        nodes = [node for node, key in slots(unpack(file)[0]) if key == "kind"]
+        return {(node["kind"], name) for node in nodes for name in ["", *node["state"]]}
+
+    kept = set().union(*map(fields, MODELS.glob(f"v{_manifest.VERSION}/*.dpm")))
+    ours = {name for name, kind in known_kinds().items() if kind.cls.__module__.startswith("dpm.")}
+    assert {kind for kind, _ in kept} == ours
+    for model in models.values():
+        dpm.save(model, path)
+        assert fields(path) <= kept, "a new field needs a new format version"
+
+
 def test_feature_names_and_categorical_labels_survive(path):
     pd = pytest.importorskip("pandas")
     X, y = draw_table(0, 40)

@@ -13,6 +13,8 @@ from dpm.svm import KernelSVC
 
 _SMALL = 1 / 3  # Of the size of the class that the average sample belongs to.
 _OTHERS_KEPT = 0.99
+# Short of the median: held-out members had still fewer fellows to go by than new ones have.
+_LIFTED_TO = 0.2
 
 
 def small_classes(truth: np.ndarray) -> np.ndarray:
@@ -39,11 +41,12 @@ def move_boundaries(svm: KernelSVC, labels: np.ndarray, y: np.ndarray) -> None:
 
 
 def class_offsets(score: KnownScore, held_out: Evidence, truth: np.ndarray) -> np.ndarray | None:
-    """What lifts the typical member of each small class to the score of a typical sample."""
+    """What lifts the typical member of each small class to a score that is accepted."""
     if not len(small := small_classes(truth)):
         return None
     rows = np.flatnonzero(truth >= 0)
     own = score.own_sums(held_out.take(rows), truth[rows])
     offsets = np.zeros(truth.max() + 1)
-    offsets[small] = [np.median(own) - np.median(own[truth[rows] == k]) for k in small]
+    level = np.quantile(own, _LIFTED_TO)
+    offsets[small] = [level - np.median(own[truth[rows] == k]) for k in small]
     return offsets.clip(min=0)
