@@ -1,12 +1,20 @@
 """Exact nearest neighbours. The cost hardly depends on the values, so they are random."""
 
-import faiss
+import os
+from unittest import mock
+
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from dpm.kernels import nearest_neighbours
 
 K = 8
+
+# faiss brings an old OpenBLAS, which takes a processor that it does not know for a Pentium 4.
+known = [pool["architecture"] for pool in threadpool_info() if pool.get("architecture")]
+with mock.patch.dict(os.environ, {"OPENBLAS_CORETYPE": known[0]} if known else {}):
+    import faiss
 
 
 @pytest.fixture(scope="module", params=[(10_000, 384), (20_000, 16), (2000, 4096)], ids=str)

@@ -25,6 +25,7 @@ from sklearn.metrics.cluster import contingency_matrix
 import dpm
 from dpm.batch import discoveries
 from dpm.experiments.look_alikes import PhotoSet
+from dpm.features import FeatureCache, caching
 
 SETS = "flowers17", "trash6", "signs", "steel6", "scenes8"
 PARTS = "batches", "rivals", "sets", "bursts", "drift", "letter", "time"
@@ -36,8 +37,9 @@ def trained(photos, draw, cache):
     model_file, vector_file = (cache / f"{photos.name}.{draw.seed}.{end}" for end in ("dpm", "npy"))
     if not vector_file.exists():
         model = dpm.ImageClassifier("auto", random_state=draw.seed)
-        dpm.save(model.fit(photos.paths[draw.train], photos.labels[draw.train]), model_file)
-        np.save(vector_file, model.vectorizer_.transform(photos.paths))
+        with caching(FeatureCache(cache / "features", 4 << 30)):
+            dpm.save(model.fit(photos.paths[draw.train], photos.labels[draw.train]), model_file)
+            np.save(vector_file, model.vectorizer_.transform(photos.paths))
     return dpm.load(model_file), np.load(vector_file)
 
 

@@ -11,4 +11,5 @@ def as_floats(values: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
         raise ValueError("Complex data is not supported")
     if dtype is None:
         dtype = np.float32 if array.dtype == np.float32 else np.float64
-    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+    array = np.asarray(array, dtype, order="C")
+    return array if array.flags.aligned else array.copy()

@@ -102,7 +102,7 @@ def _nearest_rows(problem: Problem, own: np.ndarray, to_mean: np.ndarray) -> Wor
     allowed, is_own = problem.masks[:, rows] > 0, to_mean[rows] < 0
     shares = allowed[:, is_own] / np.maximum(allowed[:, is_own].sum(axis=1, keepdims=True), 1)
     means = np.einsum("tn,nd->td", shares.astype(np.float32), vectors[is_own])
-    squares = np.where(allowed & ~is_own, squared_distances(vectors, means).T, np.inf)
+    squares = np.where(allowed & ~is_own, squared_distances(means, vectors), np.inf)
     reach = np.sort(squares, axis=1)[:, min(wanted, length) - 1]
     trains = allowed & (is_own | (squares <= reach[:, None]))
     used = trains.any(axis=0)
