@@ -1,4 +1,4 @@
-"""Draws docs/overview.png, the README's picture. Needs the report extra."""
+"""Draws docs/overview.png, the picture in docs/thresholds.md. Needs the report extra."""
 
 from pathlib import Path
 
