@@ -9,20 +9,20 @@ def random_mixture(rng, k, d):
 
 
 def joint_log_densities(X, weights, means, variances):
-    offsets = np.float64(X)[:, None] - means
+    offsets = np.asarray(X, float)[:, None] - means
     log_gaussians = -0.5 * (offsets**2 / variances + np.log(2 * np.pi * variances)).sum(axis=2)
     return np.log(weights) + log_gaussians
 
 
 def sums(X, posteriors, means):
-    offsets = np.float64(X)[:, None] - means
+    offsets = np.asarray(X, float)[:, None] - means
     weighted = posteriors[..., None] * offsets
     return posteriors.sum(axis=0), weighted.sum(axis=0), (weighted * offsets).sum(axis=0)
 
 
 def fisher_vector(X, weights, means, variances, improved=True, include_weights=False):
     posteriors = softmax(joint_log_densities(X, weights, means, variances), axis=1)
-    u = (np.float64(X)[:, None] - means) / np.sqrt(variances)
+    u = (np.asarray(X, float)[:, None] - means) / np.sqrt(variances)
     scale = len(X) * np.sqrt(weights)
     by_weight = (posteriors - weights).sum(axis=0) / scale
     by_mean = (posteriors[..., None] * u).sum(axis=0) / scale[:, None]

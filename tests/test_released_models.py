@@ -5,6 +5,7 @@ import json
 import make_model_files
 import make_option_models
 import numpy as np
+import PIL
 import pytest
 from synthetic_photos import CLASSES, STRANGER, draw_photos
 
@@ -12,6 +13,8 @@ import dpm
 
 MODELS = make_model_files.MODELS
 FILES = sorted(MODELS.rglob("*.dpm"))
+PHOTOS = "photos", "network"
+PILLOW_BEFORE_13 = int(PIL.__version__.split(".")[0]) < 13
 
 
 def tolerance(name):
@@ -41,6 +44,8 @@ def answers(file):
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.relative_to(MODELS).as_posix())
 def test_a_released_file_gives_its_recorded_answers(file):
     found, error = answers(file), tolerance(file.stem)
+    if PILLOW_BEFORE_13 and file.parent.name == "options" and file.stem.startswith(PHOTOS):
+        error = 0.03  # It scales tall.png across first, which moves some pixels by one level.
     for question, values in json.loads(file.with_suffix(".json").read_text()).items():
         assert question in found
         if np.asarray(values).dtype.kind == "f":

@@ -87,7 +87,7 @@ def test_fisher_vector_of_any_shape(simd, shape, seed):
 def test_single_precision_survives_far_from_the_origin(simd):
     X, (weights, means, variances), _ = problem((500, 6, 8), np.float32)
     X, means = X + np.float32(1000), means + np.float32(1000)
-    expected = oracle.fisher_vector(X, weights, np.float64(means), variances, improved=False)
+    expected = oracle.fisher_vector(X, weights, np.asarray(means, float), variances, improved=False)
     assert_close(fisher_vector(X, weights, means, variances, improved=False), expected, np.float32)
 
 

@@ -18,7 +18,7 @@ def strided(rows, columns, dtype, seed):
 def assert_all_measures_match(X, Y):
     other = X if Y is None else Y
     distances, gamma = cdist(X, other, "sqeuclidean"), 1 / X.shape[1]
-    products = np.float64(X) @ np.float64(other).T
+    products = np.asarray(X, float) @ np.asarray(other, float).T
     tolerance = TOLERANCE[X.dtype.type]
     assert_allclose(rbf_kernel(X, Y), np.exp(-gamma * distances), rtol=0, atol=4 * tolerance)
     assert_allclose(squared_distances(X, Y), distances, rtol=tolerance, atol=tolerance / gamma)
@@ -45,7 +45,7 @@ def test_exponential_is_accurate_over_its_whole_range(simd, dtype):
     kernel = rbf_kernel(X, X[:1].copy(), gamma=1)
     limits = np.finfo(dtype)
     assert_allclose(
-        kernel, np.exp(-(np.float64(X) ** 2)), rtol=3 * limits.eps, atol=2 * limits.tiny
+        kernel, np.exp(-(np.asarray(X, float) ** 2)), rtol=3 * limits.eps, atol=2 * limits.tiny
     )
 
 
