@@ -12,7 +12,7 @@ from synthetic_photos import STRANGER, draw_folder
 
 import dpm
 from dpm.cli._samples import read_labelled
-from dpm.io import read_rows
+from dpm.io import find_images, read_rows
 from dpm.photos import vector_keys
 
 KINDS = np.repeat([0, 1, 2], 12)
@@ -171,3 +171,48 @@ def test_numbers_in_place_of_names_are_noticed():
         dpm.metrics.mark_unknown(KINDS, model.classes_)
     with pytest.raises(ValueError, match="rename them all at once"):
         model.rename_classes({"cat": 1})
+
+
+def test_a_table_may_spell_the_unknown_label_otherwise(run):
+    saved_model()
+    draw_folder(Path("odd"), [STRANGER], 3, seed=5)
+    write_table("t.csv", [("path", "label"), *((p, "Unknown") for p in find_images("odd"))])
+    assert "none of these" in run("train", "--labels=t.csv", "--update=m.dpm").err
+    model = dpm.load("m.dpm")
+    assert (len(model.classes_), len(model.examples_.unknown)) == (3, 3)
+
+
+def test_the_old_unknown_label_does_not_become_a_class_unnoticed(run):
+    saved_model()
+    draw_folder(Path("odd"), [STRANGER], 3, seed=5)
+    write_table("t.csv", [("path", "label"), *((p, -1) for p in find_images("odd"))])
+    assert '"-1" becomes a class' in run("train", "--labels=t.csv", "--update=m.dpm").err
+
+
+@pytest.mark.filterwarnings("ignore:The model was trained on")
+def test_copies_inside_the_batch_are_not_sorted_again(run):
+    saved_model()
+    first, second = (run("predict", "m.dpm", "photos", "--copy-to=photos/sorted") for _ in "12")
+    assert first.out == second.out
+    assert "passing over the 36 photos" in second.err
+
+
+def test_forgetting_names_the_photo_that_matched(run):
+    name = saved_model().examples_.names[0]
+    assert name in run("edit", "m.dpm", "--forget", f"elsewhere/{name}").err
+
+
+def test_a_new_class_from_one_burst_is_warned_of(run):
+    saved_model()
+    draw_folder(Path("odd"), [STRANGER], 3, seed=5)
+    write_table("t.csv", [("path", "label"), *((p, "eel") for p in find_images("odd"))])
+    output = run("train", "--labels=t.csv", "--update=m.dpm", "--group-by=subfolder")
+    assert "all photos of 'eel' lie in" in output.err
+
+
+def test_rows_that_are_empty_or_share_a_name_are_named(run):
+    run("train", "rows.csv", "--label-column=kind", "-o", "m.dpm")
+    write_table("gap.csv", [("id", *"wxyz"), ("a", *ROWS[0]), ("b", *["NA"] * 4)])
+    assert "gap.csv: row b has no number" in run("predict", "m.dpm", "gap.csv", status=1).err
+    write_table("twice.csv", [("id", *"wxyz"), ("a", *ROWS[0]), ("a", *ROWS[1])])
+    assert "named 'a'" in run("triage", "m.dpm", "twice.csv", "-o", "out", status=1).err

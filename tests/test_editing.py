@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.frozen import FrozenEstimator
 from synthetic_photos import CLASSES, STRANGER, draw_photos
 
 import dpm
@@ -159,3 +160,50 @@ def test_a_rare_class_model_mirrors_and_explains(photos):
     assert_array_equal(decisions.score > 0, decisions.label)
     mirrored = model.explain([photo[:, ::-1] for photo in NEW])
     np.testing.assert_allclose(mirrored.score, decisions.score, atol=1e-4)
+
+
+@pytest.mark.parametrize("trained_on_pixels", [False, True])
+def test_a_file_and_its_pixels_are_one_photo(photos, trained_on_pixels):
+    paths, labels = photos
+    forms = list(paths), [dpm.load_image(path) for path in paths]
+    model, other = train(forms[trained_on_pixels], labels), forms[not trained_on_pixels]
+    model.add_classes(other[:1], ["cat"]).remove_examples(other[-1:])
+    assert np.unique(model.examples_.labels, return_counts=True)[1].tolist() == [11, 13, 11]
+
+
+def test_the_classes_of_a_frozen_estimator_cannot_be_edited(photos):
+    paths, labels = photos
+    svm = dpm.KernelSVC().fit(train(paths, labels).vectorizer_.transform(NEW[:9]), NEW_LABELS[:9])
+    model = train(paths, labels, estimator=FrozenEstimator(svm))
+    with pytest.raises(ValueError, match="frozen"):
+        model.remove_classes(["cat"])
+    with pytest.raises(ValueError, match="frozen"):
+        model.rename_classes({"cat": "dog", "dog": "cat"})
+
+
+def test_names_that_would_mislead_are_refused_or_warned_of(photos):
+    model = train(*photos)
+    for name in "", "unknown":
+        with pytest.raises(ValueError, match="No class can be named"):
+            model.rename_classes({"cat": name})
+    with pytest.warns(UserWarning, match="spelt like the label for rejected.*'Unknown'"):
+        model.rename_classes({"cat": "Unknown"})
+
+
+def test_copies_of_one_photo_do_not_pass_for_a_class(photos):
+    with pytest.warns(UserWarning, match="eel.* are copies of one"):
+        train(*photos).add_classes([NEW[-1]] * 3, ["eel"] * 3)
+
+
+def test_forgetting_all_photos_of_a_class_says_so(photos):
+    paths, labels = photos
+    model = train(paths, labels)
+    with pytest.raises(ValueError, match="every example"):
+        model.remove_examples(paths)
+    with pytest.warns(UserWarning, match="no longer knows 'bird'"):
+        model.remove_examples(paths[:12])
+
+
+def test_an_edit_blames_the_saved_rate(photos):
+    with pytest.raises(ValueError, match="rate that is saved in the model"):
+        train(*photos, false_reject_rate=0.05).remove_classes(["cat"])

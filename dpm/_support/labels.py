@@ -145,11 +145,14 @@ def match_classes(classes: ArrayLike, labels: ArrayLike) -> np.ndarray:
     return np.array(matched, dtype=object if len(_kinds(matched)) > 1 else None)
 
 
-def warn_of_twin_classes(classes: ArrayLike) -> None:
-    """Warn if two classes differ only in the ways that `match_classes` forgives."""
-    alike = _by_spelling(np.asarray(classes, dtype=object).tolist()).values()
-    if pairs := [(twins[0], twins[1]) for twins in alike if len(twins) > 1]:
+def warn_of_twin_classes(classes: ArrayLike, unknown_label: Any) -> None:
+    """Warn of labels that differ only in the ways that `match_classes` forgives."""
+    alike = _by_spelling(np.asarray(classes, dtype=object).tolist())
+    if pairs := [(twins[0], twins[1]) for twins in alike.values() if len(twins) > 1]:
         _warn_of_pairs("Classes that differ only in spelling are learnt as two", pairs)
+    if twins := alike.get(spelling_key(unknown_label)):
+        finding = "A class is spelt like the label for rejected samples, yet is learnt as a class"
+        _warn_of_pairs(finding, [(twins[0], unknown_label)])
 
 
 def spelling_key(label: Any) -> Any:

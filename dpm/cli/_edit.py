@@ -5,11 +5,13 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import dpm
 from dpm.cli._console import count, note, print_quality
 from dpm.cli._models import as_new_class, editor_of, labels_to_teach, load_model, takes_photos
 from dpm.cli._samples import rows_for
-from dpm.io import check_writable, find_photo_files, printable
+from dpm.io import check_writable, find_photo_files, listing, printable
 from dpm.photos import recognise_training_samples
 
 
@@ -21,7 +23,12 @@ def run(args: Namespace) -> None:
     if args.remove:
         editor.remove_classes(labels_to_teach(model, args.remove).tolist())
     if args.forget:
+        before = model.examples_
         editor.remove_examples([item for path in args.forget for item in _items(model, path)])
+        if takes_photos(model):  # A path whose file is gone was matched by its last parts only.
+            gone = before.names[~np.isin(before.keys, model.examples_.keys)]
+            if names := [name for name in gone.tolist() if name]:
+                note(f"forgetting {listing(names)}")
     if args.rename:
         editor.rename_classes(_renamings(model, args.rename))
     dpm.save(model, output)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm._support.rows import take_rows
+from dpm._support.rows import blocks, take_rows
+from dpm.cli._console import count, note
 from dpm.cli._models import takes_photos
 from dpm.io import (
     find_photo_files,
@@ -95,7 +96,7 @@ def read_unlabelled(args: Namespace, model: Any) -> Samples:
         names = [f"{path}:{name}" for path, part in named for name in part.names]
         return Samples(names, [], rows=np.concatenate([part.items for part in parts]))
     _require_photo_model(model)
-    paths = [photo for path in args.paths for photo in find_photo_files(path)]
+    paths = [photo for path in args.paths for photo in _photos_in(path, args.copy_to)]
     if not paths:
         raise ValueError(f"no images in {', '.join(args.paths)}")
     if getattr(args, "group_by", None) is None:
@@ -120,7 +121,23 @@ def rows_for(model: Any, path: str, **labels: Any) -> Samples:
             f"{path} has {table.X.shape[1]} columns of numbers, "
             f"but the model was trained on {model.n_features_in_}"
         )
+    for rows in blocks(table.X):
+        if (empty := np.isnan(table.X[rows]).all(axis=1)).any():
+            name = table.names[rows.start + empty.argmax()]
+            raise ValueError(f"{path}: row {name} has no number at all. Fill it in, or remove it")
     return Samples(table.names, table.labels or [], table.groups, table.X, table.columns)
+
+
+def _photos_in(path: str, copies: str | None) -> list[str]:
+    """The photos under `path`, but for the `copies` that an earlier run has sorted inside it."""
+    photos = find_photo_files(path)
+    if copies is None or Path(path).resolve() not in Path(copies).resolve().parents:
+        return photos
+    inside = Path(path) / Path(copies).resolve().relative_to(Path(path).resolve())
+    new = [photo for photo in photos if not Path(photo).is_relative_to(inside)]
+    if len(new) < len(photos):
+        note(f"passing over the {count(len(photos) - len(new), 'photo')} already in {copies}")
+    return new
 
 
 def _require_photo_model(model: Any) -> None:
@@ -141,6 +158,12 @@ def _bursts(paths: list[str], labels: list[str], model: Any) -> list[str]:
     parents = _parents(paths)
     n_folders = Counter(label for label, _ in set(zip(labels, parents, strict=True)))
     n_folders.update(() if model is None else map(str, model.classes_))
+    for label, parent in sorted(set(zip(labels, parents, strict=True))):
+        if n_folders[label] == 1 and Path(parent).name != label:
+            note(
+                f"warning: all photos of {label!r} lie in {parent}, so they count as independent. "
+                "If they are one burst, the class will be known from that burst alone"
+            )
     return [
         parent if n_folders[label] > 1 and Path(parent).name != label else path
         for path, label, parent in zip(paths, labels, parents, strict=True)

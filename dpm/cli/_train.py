@@ -2,9 +2,11 @@
 
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import dpm
+from dpm._support.labels import spelling_key
 from dpm.cli._console import count, note, print_quality
 from dpm.cli._models import as_new_class, editor_of, labels_to_teach, load_model, threshold_options
 from dpm.cli._output import check_output
@@ -34,7 +36,7 @@ def run(args: Namespace) -> None:
 
 def _train_open_set(args: Namespace, reader: Reader) -> tuple[Any, str]:
     unknown_label = "unknown" if args.unknown_label is None else args.unknown_label
-    known, unknown = _split_off_unknown(args, reader, read_labelled(args), unknown_label)
+    known, unknown = _split_off_unknown(args, reader, read_labelled(args), unknown_label, ())
     _require_enough(known.labels, known.noun, args)
     if unknown.labels:
         _require_enough(unknown.labels, known.noun, args)
@@ -76,10 +78,13 @@ def _update(args: Namespace, reader: Reader) -> tuple[Any, str]:
     model = load_model(args.update, args)
     editor = editor_of(model, args.update)
     samples = read_labelled(args, model)
-    known, unknown = _split_off_unknown(args, reader, samples, str(model.unknown_label_))
+    unknown_label = str(model.unknown_label_)
+    known, unknown = _split_off_unknown(args, reader, samples, unknown_label, model.classes_)
     labels, old_classes = labels_to_teach(model, known.labels).tolist(), model.classes_.tolist()
     if new_labels := [label for label in labels if label not in old_classes]:
         _require_enough(new_labels, known.noun, args)
+    if "-1" in new_labels:  # The label for rejected samples, until numbered classes became text.
+        note(f'warning: "-1" becomes a class. For "none of these", write {unknown_label!r}')
     labels = [label if label in old_classes else as_new_class(model, label) for label in labels]
     if any(isinstance(label, str) for label in labels) and not isinstance(old_classes[0], str):
         editor.rename_classes({name: str(name) for name in old_classes})  # All text or all numbers.
@@ -95,22 +100,25 @@ def _update(args: Namespace, reader: Reader) -> tuple[Any, str]:
 
 
 def _split_off_unknown(
-    args: Namespace, reader: Reader, samples: Samples, unknown_label: str
+    args: Namespace, reader: Reader, samples: Samples, unknown_label: str, classes: Iterable[Any]
 ) -> tuple[Samples, Samples]:
     """The readable samples of the classes, and those that show "none of these"."""
     if args.unknown_folder is not None:
         _require_label(args.unknown_folder, samples, args)
     none_of_these = {args.unknown_folder}
-    if unknown_label in samples.labels and unknown_label != args.unknown_folder:
-        if args.labels is None and args.label_column is None:
-            raise ValueError(
-                f"{args.folder} has a folder named {unknown_label!r}, the label for rejected "
-                'photos. Pass it to --unknown-folder if it shows "none of these", or else choose '
-                "another label with --unknown-label"
-            )
-        none_of_these.add(unknown_label)
-        marked = count(samples.labels.count(unknown_label), samples.noun)
-        note(f'learning the {marked} labelled {unknown_label!r} as "none of these"')
+    others = set(samples.labels) - none_of_these - set(map(str, classes))
+    if args.labels is not None or args.label_column is not None:
+        for label in sorted(others):
+            if spelling_key(label) == spelling_key(unknown_label):
+                none_of_these.add(label)
+                marked = count(samples.labels.count(label), samples.noun)
+                note(f'learning the {marked} labelled {label!r} as "none of these"')
+    elif unknown_label in others:
+        remedy = "rename it" if args.update else "choose another label with --unknown-label"
+        raise ValueError(
+            f"{args.folder} has a folder named {unknown_label!r}, the label for rejected "
+            f'photos. Pass it to --unknown-folder if it shows "none of these", or else {remedy}'
+        )
     samples = reader.readable(samples)
     is_unknown = [label in none_of_these for label in samples.labels]
     return samples.where([not unknown for unknown in is_unknown]), samples.where(is_unknown)

@@ -37,6 +37,12 @@ def run(args: Namespace) -> None:
     if args.output is not None:
         if samples.rows is not None and len(args.paths) > 1:
             raise ValueError("the page's decisions can name the rows of one file only; give one")
+        if samples.rows is not None and len(set(samples.names)) < len(samples.names):
+            name = Counter(samples.names).most_common(1)[0][0]
+            raise ValueError(
+                f"{args.paths[0]}: several rows are named {name!r}, so the page's decisions could "
+                "not be matched to them. Give each row a name of its own"
+            )
         reports.check_review_folder(args.output)
 
     with nullcontext() if args.copy_to is None else SortedCopies(args.copy_to) as copies:
@@ -73,8 +79,10 @@ def print_summary(result: Triage, model: Any, noun: str, file: Any) -> None:
     print_table([(f"  {label}", f"{size:,}") for label, size in lines], file=file)
 
     share, (low, high) = result.unknown_share, result.unknown_share_interval
+    n_strange = round(share * total)
+    verb = "is a stranger" if n_strange == 1 else "are strangers"
     print(
-        f"\nAbout {round(share * total):,} of them ({share:.0%}) are strangers: "
+        f"\nAbout {n_strange:,} of them ({share:.0%}) {verb}: "
         f"probably between {low:.0%} and {high:.0%}.",
         file=file,
     )

@@ -21,7 +21,7 @@ from dpm.io._layouts import is_split_name
 from dpm.io._output import atomic_write, check_writable
 from dpm.io._sorting import SortedCopies
 from dpm.io._sources import image_name
-from dpm.io._text import csv_text, printable
+from dpm.io._text import csv_text, listing, printable
 
 if TYPE_CHECKING:
     from dpm.io._images import as_image, check_image, content_key, load_image, prescaled

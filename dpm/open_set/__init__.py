@@ -17,5 +17,6 @@ from dpm.open_set._responses import is_frozen
 from dpm.open_set._triage import check_can_triage
 from dpm.open_set._view_weights import choose_weights, rehearsal_rows
 from dpm.open_set._views import check_feasible, fit_on_views
+from dpm.open_set.calibration import TooFewForRate
 
 __all__ = ["Decisions", "DoubleProbabilityModel", "OpenSetClassifier"]

@@ -151,9 +151,9 @@ class OpenSetDecider(Answering):
         """A fit that fails from here on must not leave a mixture of two models that answers."""
         self.__dict__.pop("rule_", None)
         self.__dict__.pop("examples_", None)  # The commands keep the training rows there.
-        warn_of_twin_classes(classes)
         self.classes_ = classes
         self.unknown_label_ = choose_unknown_label(classes, self.unknown_label)
+        warn_of_twin_classes(classes, self.unknown_label_)
         self.tables_ = self.known_score_ = self.calibration_ = self.threshold_ = None
 
     def _fit_decision(

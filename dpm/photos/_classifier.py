@@ -34,6 +34,7 @@ from dpm.photos._examples import Examples, halved, number_groups
 from dpm.photos._keys import (
     among_training_samples,
     content_keys,
+    warn_of_classes_of_one_photo,
     warn_of_two_labels,
 )
 from dpm.photos._names import portable_names
@@ -305,6 +306,7 @@ class ImageClassifier(EditingMixin, PhotoClassifier):
             spans_of(vectorizer, known.shape[1]),
         )
         fit_on_views(classifier, spans, known, examples.labels, examples.groups, unknown)
+        warn_of_classes_of_one_photo(examples)
         self.vectorizer_, self.classifier_, self.calibrated_ = vectorizer, classifier, False
         self.examples_ = examples if keep else replace(examples, vectors=None)
 

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_consistent_length
 from dpm._support.labels import as_labels, match_classes
 from dpm.features import ImageVectorizer
 from dpm.io import ImageError, content_key, image_list, image_name
-from dpm.photos._examples import Examples, vector_keys
+from dpm.open_set import TooFewForRate, is_frozen
+from dpm.photos._examples import Examples
 from dpm.photos._names import is_named
 
 
@@ -62,12 +63,16 @@ class EditingMixin:
 
     def remove_classes(self, names: Iterable[Any]) -> Self:
         """Forget these classes and all of their examples."""
-        examples = self._editable("remove_classes")
+        examples = self._with_editable_classes("remove_classes")
         return self._relearn(_without_classes(examples, names))
 
     def rename_classes(self, mapping: Mapping[Any, Any]) -> Self:
         """Give classes new names, from old to new. Classes that end up with one name are merged."""
-        examples = self._editable("rename_classes")
+        examples = self._with_editable_classes("rename_classes")
+        for name in dict(mapping).values():
+            if isinstance(name, str) and (not name.strip() or name == self.unknown_label_):
+                what = "the label for rejected samples" if name.strip() else "empty"
+                raise ValueError(f"No class can be named {name!r}, which is {what}.")
         return self._relearn(_renamed(examples, mapping))
 
     def remove_examples(self, images: Iterable[Any]) -> Self:
@@ -77,7 +82,7 @@ class EditingMixin:
         old path, or its name as `neighbours` reports it.
         """
         examples = self._editable("remove_examples")
-        return self._relearn(examples.without(self._mark(examples, image_list(images))))
+        return self._forget(examples, self._mark(examples, image_list(images)))
 
     def _mark(self, examples: Examples, images: list[Any]) -> np.ndarray:
         """Mark the rows of these images, each of which must have one."""
@@ -90,7 +95,7 @@ class EditingMixin:
                     first, second = examples.names[rows][:2].tolist()
                     raise ValueError(f"{name} could be {first} or {second}. Give the photo itself.")
             elif not (rows := examples.keys == content_key(image)).any():
-                rows = examples.keys == vector_keys(self.vectorizer_.transform([image]))[0]
+                rows = examples.with_vectors(self.vectorizer_.transform([image]))
             if not rows.any():
                 raise ImageError(
                     "not one of the model's training photos", name or f"image {number}"
@@ -105,20 +110,33 @@ class EditingMixin:
             raise ValueError(f"{method} needs a model that was trained with keep_vectors=True")
         return self.examples_
 
+    def _with_editable_classes(self, method: str) -> Examples:
+        if is_frozen(getattr(self, "estimator", None)):
+            raise ValueError(f"{method} cannot change the classes of a frozen estimator.")
+        return self._editable(method)
+
     def _teach(self, examples: Examples, new: Examples) -> Self:
         updated = examples.updated(new)
         self._relearn(updated, stacklevel=4)
-        if gone := sorted(set(examples.labels.tolist()) - set(updated.labels.tolist())):
-            warnings.warn(
-                f"The model no longer knows {', '.join(map(repr, gone))}, since all of their "
-                "examples were given other labels.",
-                stacklevel=3,
-            )
+        _warn_of_lost_classes(examples, updated, "given other labels")
+        return self
+
+    def _forget(self, examples: Examples, marked: np.ndarray) -> Self:
+        if marked[: len(examples.labels)].all():
+            raise ValueError("That would remove every example. A model needs at least one class.")
+        self._relearn(rest := examples.without(marked), stacklevel=4)
+        _warn_of_lost_classes(examples, rest, "removed")
         return self
 
     def _relearn(self, examples: Examples, stacklevel: int = 3) -> Self:
         was_calibrated, old_label = self.calibrated_, self.unknown_label_
-        self._learn(examples)
+        try:
+            self._learn(examples)
+        except TooFewForRate as error:
+            raise ValueError(
+                "An edit sets the threshold anew from the kept examples, at the rate that is saved "
+                f"in the model. {error}"
+            ) from None
         if was_calibrated:
             message = "The edit sets the threshold anew, so the model must be calibrated again."
             warnings.warn(message, stacklevel=stacklevel)
@@ -139,6 +157,15 @@ def usable_strangers(examples: Examples) -> np.ndarray | None:
         warnings.warn(message, stacklevel=5)
         return None
     return unknown
+
+
+def _warn_of_lost_classes(before: Examples, after: Examples, cause: str) -> None:
+    if gone := sorted(set(before.labels.tolist()) - set(after.labels.tolist())):
+        warnings.warn(
+            f"The model no longer knows {', '.join(map(repr, gone))}, since all of their "
+            f"examples were {cause}.",
+            stacklevel=4,
+        )
 
 
 def _without_classes(examples: Examples, names: Iterable[Any]) -> Examples:

@@ -61,8 +61,7 @@ class Examples:
         New groups are distinct from old ones, and a row without a group is its own.
         """
         assert self.vectors is not None and new.vectors is not None
-        # Rows from a version 1 file are known by their vectors alone.
-        repeated = np.isin(self.keys, [*new.keys, *vector_keys(new.vectors)])
+        repeated = np.isin(self.keys, new.keys) | self.with_vectors(new.vectors)
         old = self.without(repeated)
         groups = None
         if self.groups is not None or new.groups is not None:
@@ -98,6 +97,15 @@ class Examples:
             groups=None if self.groups is None else self.groups[known],
             vectors=None if self.vectors is None else take_rows(self.vectors, rows),
         )
+
+    def with_vectors(self, vectors: np.ndarray) -> np.ndarray:
+        """Mark the rows that have one of these vectors.
+
+        A file and its pixels have different keys, and a version 1 model has none of either.
+        """
+        assert self.vectors is not None
+        sought = vector_keys(vectors.astype(self.vectors.dtype, copy=False))
+        return np.isin(vector_keys(self.vectors), sought)
 
     def of_classes(self, names: Collection[Any]) -> np.ndarray:
         """Mark the rows that have one of these labels."""

@@ -1,6 +1,7 @@
 """Recognise photos by their content, and notice the pitfalls of meeting one twice."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from dpm._support.copies import seen_in_training
 from dpm._support.rows import evenly_spaced
 from dpm._support.tasks import run_tasks
-from dpm.io import ImageError, content_key, image_list
+from dpm.io import ImageError, content_key, image_list, listing
 from dpm.photos._examples import Examples, vector_keys
 from dpm.photos._neighbours import is_reference
 
@@ -72,6 +73,18 @@ def warn_of_two_labels(examples: Examples) -> None:
             f"{examples.names[row] or f'image {row}'}: {labels[earlier]} and {labels[row]}. "
             "An audit lists them all.",
             stacklevel=4,
+        )
+
+
+def warn_of_classes_of_one_photo(examples: Examples) -> None:
+    """Copies of one photo would vouch for each other, and the class would seem perfect."""
+    different = set(zip(examples.labels.tolist(), examples.keys.tolist(), strict=False))
+    sizes = Counter(label for label, _ in different)
+    if lonely := sorted(label for label, size in sizes.items() if size == 1):
+        warnings.warn(
+            f"All photos of {listing(lonely)} are copies of one, so the model knows that photo "
+            "alone, and is too sure of itself. Add different photos.",
+            stacklevel=5,
         )
 
 

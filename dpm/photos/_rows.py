@@ -42,7 +42,7 @@ class RowEditor(EditingMixin):
         keys = vector_keys(np.asarray(rows, dtype=examples.known.dtype))
         if not (found := np.isin(keys, examples.keys)).all():
             raise ValueError(f"row {found.argmin() + 1} is not one of the model's training rows")
-        return self._relearn(examples.without(np.isin(examples.keys, keys)))
+        return self._forget(examples, np.isin(examples.keys, keys))
 
     def _learn(self, examples: Examples) -> None:
         data = examples.known, examples.labels, examples.groups, usable_strangers(examples)

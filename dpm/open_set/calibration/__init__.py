@@ -1,6 +1,11 @@
 """From held-out scores to thresholds and p-values, and the choice of a mix of cues."""
 
-from dpm.open_set.calibration._calibration import Calibration, ThresholdSettings, check_enough_rows
+from dpm.open_set.calibration._calibration import (
+    Calibration,
+    ThresholdSettings,
+    TooFewForRate,
+    check_enough_rows,
+)
 from dpm.open_set.calibration._class_holdout import (
     MIN_CLASSES,
     ClassHoldout,

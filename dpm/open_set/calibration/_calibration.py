@@ -177,6 +177,10 @@ class Calibration:
         expect((np.diff(self.scores) >= 0).all(), "calibration scores in ascending order")
 
 
+class TooFewForRate(ValueError):
+    """There are too few held-out samples for the false-reject rate."""
+
+
 def check_enough_rows(
     rate: float, per_class: bool, classes: np.ndarray, truth: np.ndarray, untouched: np.ndarray
 ) -> None:
@@ -197,7 +201,7 @@ def check_enough_rows(
             f"A quarter of the samples are set aside to tune the score, so fit on {total} or "
             f"more{scope}, call calibrate with {needed} new ones{scope}"
         )
-    raise ValueError(
+    raise TooFewForRate(
         f"false_reject_rate={rate:g} needs at least {needed} known samples{scope} to set the "
         f"threshold, but {holder} {have}. {advice}, or ask for a rate of at least 1/{have + 1}."
     )
