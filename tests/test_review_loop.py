@@ -54,6 +54,7 @@ def decide(page, name, keys, label=""):
 
 
 def test_the_tutorial(page, run, home, monkeypatch):
+    pytest.importorskip("onnxruntime", reason="some Pythons have no onnxruntime yet")
     monkeypatch.setenv("DPM_CACHE_MB", "100")
     monkeypatch.setenv("DPM_CACHE_DIR", str(home / "cache"))
     rng = np.random.default_rng(0)

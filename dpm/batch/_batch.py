@@ -12,7 +12,7 @@ from dpm.batch._grouping import propose_groups
 from dpm.batch._held_out import HeldOut
 from dpm.batch._herd_score import herd_scores
 from dpm.batch._pool import Pool, Samples
-from dpm.batch._share import Share, share_limits
+from dpm.batch._share import Share, share_limits, unseen_strangers
 from dpm.batch._strangeness import Strangeness
 
 _HANDFUL = 10  # So few samples say nothing about each other.
@@ -63,8 +63,11 @@ class ScoredBatch:
         doubt = _ERROR_OF_DRIFT * self.drift * self.held_out.scores.std()
         low = share_limits(self.held_out, self.scores[is_new] + doubt, size)[0]
         high = share_limits(self.held_out, self.scores[is_new] - doubt, size)[1]
-        estimate = max(self._strangeness.of(np.sort(self.scores[is_new])).mean(), low)
-        among_new = estimate, low, max(high, estimate)
+        scores = np.sort(self.scores[is_new])  # So that order changes no digit.
+        chances = self._strangeness.of(scores)
+        estimate = max(chances.mean(), low)
+        unseen = unseen_strangers(self.held_out, scores, chances)
+        among_new = estimate, low, min(max(high, estimate) + unseen, 1.0)
         return Share._make(float(share * is_new.mean()) for share in among_new)
 
     def p_values_per_class(self, deficits: np.ndarray, own_deficits: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 Take a cut at some rank among the held-out scores. How many known samples fall below it follows
 from ranks alone. Any more must be strangers, which gives the lower limit. The upper limit also
 supposes that strangers do not reach the cut, so that all above it are known (Storey 2002).
+Look-alikes do reach it, so `unseen_strangers` adds an allowance for those.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ _CUTS_OF_LOWER_LIMIT = (0.0, 0.03, 0.1, 0.25, 0.5)
 _CUTS_OF_UPPER_LIMIT = (0.1, 0.25, 0.5)
 _LOWER_TAIL = 0.02  # For each cut. Their errors overlap, so each may take more than a fifth of 5%.
 _UPPER_TAIL = 0.05
+_OVERLAP = 0.02  # Above this quantile of the known scores, a stranger lies among known samples.
+_UNSEEN_PER_OVERLAPPING = 0.5  # Makes the upper limit hold 19 times in 20 on the look-alike sets.
 
 
 class Share(NamedTuple):
@@ -35,6 +38,15 @@ def share_limits(held_out: HeldOut, scores: np.ndarray, size: float) -> tuple[fl
     low = max(_Cut.at(at, held_out, scores, size).fewest_strangers() for at in _CUTS_OF_LOWER_LIMIT)
     high = max(_Cut.at(at, held_out, scores, size).most_strangers() for at in _CUTS_OF_UPPER_LIMIT)
     return low, max(low, high)
+
+
+def unseen_strangers(held_out: HeldOut, scores: np.ndarray, chances: np.ndarray) -> float:
+    """The share that may score too high to be counted, given each score's chance of a stranger.
+
+    Where strangers are seen among the lower known scores, more will lie among the higher ones.
+    """
+    overlapping = np.mean(chances * (held_out.below(scores) > _OVERLAP))
+    return float(_UNSEEN_PER_OVERLAPPING * overlapping)
 
 
 class _Cut(NamedTuple):

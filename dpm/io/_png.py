@@ -13,6 +13,7 @@ from PIL.PngImagePlugin import PngImageFile
 from dpm.io._locks import MemoryClaim
 from dpm.io._pixels import from_array
 
+_END = b"\0\0\0\0IEND\xaeB`\x82"  # The decoder insists on this chunk, which holds nothing.
 _SIGNATURE_BYTES = 8
 _HEADER = struct.Struct(">12x4sIIBB")  # Chunk name, width, height, depth and colour type.
 _GREY = 0
@@ -48,7 +49,7 @@ def _decode_deep_colour(data: bytes) -> Image.Image:
     import imagecodecs
 
     logging.getLogger("imagecodecs").addFilter(_is_not_about_interlacing)
-    return from_array(imagecodecs.png_decode(data))
+    return from_array(imagecodecs.png_decode(data if data.endswith(_END) else data + _END))
 
 
 def _is_not_about_interlacing(record: logging.LogRecord) -> bool:

@@ -104,5 +104,5 @@ def test_our_svm_takes_weights_as_costs():
     assert_allclose(weighted.decision_function(X), expected, atol=1e-6)
     with pytest.raises(ValueError, match="one number of at least 0 for each sample"):
         weighted.fit(X, y, sample_weight=[1, 2])
-    with pytest.raises(TypeError, match="colour"):
+    with pytest.raises((TypeError, ValueError), match="colour"):  # It varies by version.
         OpenSetClassifier(LogisticRegression()).fit(X, y, colour="red")
