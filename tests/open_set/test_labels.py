@@ -78,7 +78,7 @@ def test_other_names_pass_in_silence():
 
 def test_twin_classes_are_shown_so_that_they_can_be_told_apart():
     with pytest.warns(UserWarning, match=r"'caf\\xe9' and 'cafe\\u0301'"):
-        warn_of_twin_classes(["caf\u00e9", "cafe\u0301", "tea"])
+        warn_of_twin_classes(["caf\u00e9", "cafe\u0301", "tea"], "unknown")
 
 
 def test_the_metrics_forgive_spelling_too():

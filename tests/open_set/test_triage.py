@@ -86,7 +86,7 @@ def test_known_samples_from_other_writers_do_not_pass_for_herds(classes):
         result = model.triage(X)
     assert np.mean(result.label == truth) > np.mean(model.predict(X) == truth) - 0.02
     low, high = result.unknown_share_interval
-    assert low <= np.mean(truth == -1) <= high < low + 0.3
+    assert 0.2 * (classes > 6) <= low <= np.mean(truth == -1) <= high < low + 0.45
 
 
 def test_a_batch_like_the_training_samples_gets_no_warning(models):

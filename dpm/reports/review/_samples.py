@@ -46,8 +46,11 @@ class Samples:
             return "", list(map(printable, self.names))
         located = zip(self.files, self.names, strict=True)
         paths = [_absolute(file or name) for file, name in located]
-        shared = os.path.commonprefix(paths)  # noqa: RUF071, as `commonpath` refuses two drives.
-        folder = shared[: shared.rfind(os.sep) + 1]
+        parents = [Path(path).parent for path in paths]
+        try:
+            folder = os.path.commonpath(parents).rstrip(os.sep) + os.sep
+        except ValueError:  # On two drives.
+            folder = ""
         return printable(folder), [printable(path[len(folder) :]) for path in paths]
 
 
