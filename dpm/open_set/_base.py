@@ -19,7 +19,7 @@ from dpm._support.sampling import check_class_sizes, tuning_rows
 from dpm.open_set._answers import Answering
 from dpm.open_set._options import check_options, follow_threshold_options, no_unknowns_error
 from dpm.open_set._small_classes import class_offsets
-from dpm.open_set._sources import EvidenceSource, GivenEvidence, HeldOut
+from dpm.open_set._sources import EvidenceSource, HeldOut
 from dpm.open_set._state import check_decision_state
 from dpm.open_set.calibration import (
     MIN_CLASSES,
@@ -184,8 +184,7 @@ class OpenSetDecider(Answering):
             return held_out
 
         score = KnownScore.learn(evidence.take(tuning), mix, class_spread)
-        if not isinstance(source, GivenEvidence):  # There the guarantee is exact, and must stay so.
-            score.offsets = class_offsets(score, evidence, truth)
+        score.offsets = class_offsets(score, evidence, truth, source.small_class_lift)
         calibration = Calibration.of(score, evidence, truth, ~tuning, ThresholdSettings())
         if holdouts:
             holdout = holdouts[variant]

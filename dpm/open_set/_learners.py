@@ -41,6 +41,8 @@ def choose_learner(
 class AnyLearner:
     """Trains clones of any classifier, one for each fold or split."""
 
+    moves_boundaries = False
+
     def __init__(self, estimator: Any, method: str, data: TrainingSet, n_jobs: int | None) -> None:
         self.estimator, self.method, self.data, self.n_jobs = estimator, method, data, n_jobs
 

@@ -12,9 +12,12 @@ from dpm.open_set.scorers import Evidence, KnownScore
 from dpm.svm import KernelSVC
 
 _SMALL = 1 / 3  # Of the size of the class that the average sample belongs to.
-_OTHERS_KEPT = 0.99
+_MOST_LOST = 0.01  # The share of held-out rows that moving the boundaries may cost.
+_STEPS = np.linspace(1, 0, 11)  # The longest comes first, and so wins a tie.
 # Short of the median: held-out members had still fewer fellows to go by than new ones have.
 _LIFTED_TO = 0.2
+# A moved boundary does part of the work. The whole lift on top of it would let strangers in.
+LIFT_AFTER_MOVE = 0.5
 
 
 def small_classes(truth: np.ndarray) -> np.ndarray:
@@ -24,29 +27,46 @@ def small_classes(truth: np.ndarray) -> np.ndarray:
 
 
 def move_boundaries(svm: KernelSVC, labels: np.ndarray, y: np.ndarray) -> None:
-    """Put the boundary of each of the `labels` midway between its held-out rows and the others.
+    """Move the boundary of each of the `labels` out, to midway between its rows and the others.
 
     Among diffuse samples an SVM puts it so near a small class that all new members fall outside.
     """
     values = svm.oof_decision_.reshape(len(y), -1)
-    for label in labels:
-        machine, sign = svm.classes_.tolist().index(label), 1
+    truth = np.searchsorted(svm.classes_, y)
+    shifts = np.zeros(len(svm.intercept_))
+    for k in np.searchsorted(svm.classes_, labels):
+        machine, sign = k, 1
         if len(svm.classes_) == 2:  # One machine, which favours the second class.
-            machine, sign = 0, 1 if machine else -1
-        own, others = sign * values[y == label, machine], sign * values[y != label, machine]
+            machine, sign = 0, 1 if k else -1
+        own, others = sign * values[truth == k, machine], sign * values[truth != k, machine]
         midway = (np.median(own) + np.median(others)) / 2
-        boundary = min(max(midway, np.quantile(others, _OTHERS_KEPT)), 0.0)
-        svm.intercept_[machine] -= sign * boundary
-        values[:, machine] -= sign * boundary
+        shifts[machine] = -sign * min(max(midway, np.quantile(others, 1 - _MOST_LOST)), 0.0)
+    if len(shifts) > 1 and shifts.any():
+        shifts *= _affordable_step(values, shifts, truth)
+    svm.intercept_ += shifts
+    values += shifts
 
 
-def class_offsets(score: KnownScore, held_out: Evidence, truth: np.ndarray) -> np.ndarray | None:
-    """What lifts the typical member of each small class to a score that is accepted."""
-    if not len(small := small_classes(truth)):
+def _affordable_step(values: np.ndarray, shifts: np.ndarray, truth: np.ndarray) -> float:
+    """The share of the `shifts` that serves the average class best, at little cost to the whole.
+
+    Each alone takes few rows from the others, but those of a long tail of small classes add up.
+    """
+    right = np.array([(values + step * shifts).argmax(axis=1) == truth for step in _STEPS])
+    accuracies, recalls = right.mean(axis=1), right @ (1 / np.bincount(truth)[truth])
+    affordable = accuracies >= accuracies[-1] - _MOST_LOST
+    return float(_STEPS[np.argmax(recalls.round(6) * affordable)])
+
+
+def class_offsets(
+    score: KnownScore, held_out: Evidence, truth: np.ndarray, lift: float
+) -> np.ndarray | None:
+    """The share `lift` of what gets the typical member of each small class accepted."""
+    if not lift or not len(small := small_classes(truth)):
         return None
     rows = np.flatnonzero(truth >= 0)
     own = score.own_sums(held_out.take(rows), truth[rows])
     offsets = np.zeros(truth.max() + 1)
     level = np.quantile(own, _LIFTED_TO)
     offsets[small] = [level - np.median(own[truth[rows] == k]) for k in small]
-    return offsets.clip(min=0)
+    return lift * offsets.clip(min=0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dpm.open_set._learners import AnyLearner, SvmLearner
 from dpm.open_set._metric import Metric
+from dpm.open_set._small_classes import LIFT_AFTER_MOVE
 from dpm.open_set.calibration import ClassHoldout, ClassSplit, hide_own_class, plan_class_splits
 from dpm.open_set.scorers import Evidence
 
@@ -24,6 +25,10 @@ class HeldOut(NamedTuple):
 
 class EvidenceSource(Protocol):
     """A classifier may come in several variants, such as the widths of a kernel."""
+
+    @property
+    def small_class_lift(self) -> float:
+        """From 0 to 1: how far the scores of small classes are to be lifted."""
 
     def leave_classes_out(
         self, cue_names: Sequence[str], rng: np.random.RandomState
@@ -41,6 +46,7 @@ class GivenEvidence:
     evidence: Evidence
     truth: np.ndarray
     estimator: Any = None
+    small_class_lift: float = 0.0  # The guarantee is exact here, and must stay so.
 
     def leave_classes_out(
         self, cue_names: Sequence[str], rng: np.random.RandomState
@@ -59,6 +65,10 @@ class CrossValidation:
     metric: Metric | None
     n_jobs: int | None
     estimator: Any = None
+
+    @property
+    def small_class_lift(self) -> float:
+        return LIFT_AFTER_MOVE if self.learner.moves_boundaries else 1.0
 
     def leave_classes_out(
         self, cue_names: Sequence[str], rng: np.random.RandomState

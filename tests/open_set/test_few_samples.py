@@ -31,6 +31,15 @@ def test_a_small_class_gets_its_answers(sizes):
     assert np.mean(model.predict(samples([5] * 40, 4)) == -1) > 0.9
 
 
+def test_a_long_tail_of_small_classes_does_not_rob_the_large_ones():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(44, WIDTH))
+    y = np.repeat(range(44), [100] * 4 + [10] * 40)
+    X, new = (normalize(rng.normal(0.12 * centres[y])) for _ in range(2))
+    plain = np.mean(KernelSVC(kernel="linear").fit(X, y).predict(new) == y)
+    assert np.mean(linear_model().fit(X, y).explain(new).best_guess == y) > plain - 0.02
+
+
 def test_new_samples_lie_as_far_from_a_mean_of_few_as_from_one_of_many():
     y = np.repeat([0, 1], [4, 40])
     model = linear_model().fit(samples(y, 1), y)
