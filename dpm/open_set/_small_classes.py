@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from dpm._support.labels import label_indices
 from dpm.open_set.scorers import Evidence, KnownScore
 from dpm.svm import KernelSVC
 
@@ -32,9 +33,9 @@ def move_boundaries(svm: KernelSVC, labels: np.ndarray, y: np.ndarray) -> None:
     Among diffuse samples an SVM puts it so near a small class that all new members fall outside.
     """
     values = svm.oof_decision_.reshape(len(y), -1)
-    truth = np.searchsorted(svm.classes_, y)
+    truth = label_indices(svm.classes_, y)
     shifts = np.zeros(len(svm.intercept_))
-    for k in np.searchsorted(svm.classes_, labels):
+    for k in label_indices(svm.classes_, labels):
         machine, sign = k, 1
         if len(svm.classes_) == 2:  # One machine, which favours the second class.
             machine, sign = 0, 1 if k else -1

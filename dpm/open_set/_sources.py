@@ -46,7 +46,8 @@ class GivenEvidence:
     evidence: Evidence
     truth: np.ndarray
     estimator: Any = None
-    small_class_lift: float = 0.0  # The guarantee is exact here, and must stay so.
+
+    small_class_lift = 0.0  # The guarantee is exact here, and must stay so.
 
     def leave_classes_out(
         self, cue_names: Sequence[str], rng: np.random.RandomState

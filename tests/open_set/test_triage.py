@@ -76,8 +76,9 @@ def test_a_batch_without_strangers_seldom_raises_the_alarm(models):
     assert np.mean([result.label == -1 for result in results]) < 0.04
 
 
-@pytest.mark.parametrize("classes", [6, 10])
-def test_known_samples_from_other_writers_do_not_pass_for_herds(classes):
+# Strangers that overlap the known samples widen the interval, by the allowance for unseen ones.
+@pytest.mark.parametrize(("classes", "least", "width"), [(6, 0, 0.3), (10, 0.2, 0.45)])
+def test_known_samples_from_other_writers_do_not_pass_for_herds(classes, least, width):
     X, y = load_digits(return_X_y=True)  # In the order of their writers.
     first = np.arange(len(y)) < 900
     model = OpenSetClassifier(random_state=0).fit(X[first & (y < 6)], y[first & (y < 6)])
@@ -86,7 +87,7 @@ def test_known_samples_from_other_writers_do_not_pass_for_herds(classes):
         result = model.triage(X)
     assert np.mean(result.label == truth) > np.mean(model.predict(X) == truth) - 0.02
     low, high = result.unknown_share_interval
-    assert 0.2 * (classes > 6) <= low <= np.mean(truth == -1) <= high < low + 0.45
+    assert least <= low <= np.mean(truth == -1) <= high < low + width
 
 
 def test_a_batch_like_the_training_samples_gets_no_warning(models):
